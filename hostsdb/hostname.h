@@ -1,0 +1,16 @@
+/* The name of one host: [user@]host[:port]. */
+#pragma once
+
+#include "core/base/problem.h"
+
+struct host_name {
+    char user[65];  /* empty if none is given */
+    char host[256]; /* as spelled, without IPv6 brackets */
+    int port;       /* 0 if none is given */
+};
+
+/* Admits only what is safe to hand to ssh and a ProxyCommand. */
+bool host_name_parse(const char *text, struct host_name *name, struct problem *problem);
+
+/* A new string that is equal for names that differ only in the host's letter case, last dot or brackets. */
+char *host_name_key(const struct host_name *name) NEVER_NULL;

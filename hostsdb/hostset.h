@@ -1,0 +1,16 @@
+/* HOSTS strings: names, ranges (web[01-20,25]), groups (@web, @all) and exclusions (!web07). */
+#pragma once
+
+#include "hostsdb/hostsdb.h"
+
+#define HOSTSET_LIMIT 4096
+
+/*
+ * Fills `names` with the valid, distinct names of the set that all the `texts` make together, as first
+ * spelled and in that order. An empty set is refused.
+ */
+bool hostset_expand(const struct hostsdb *db, const struct strlist *texts, struct strlist *names,
+                    struct problem *problem);
+
+/* A new HOSTS string that expands to exactly these valid names. */
+char *hostset_fold(const char *const *names, size_t count) NEVER_NULL;

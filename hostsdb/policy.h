@@ -1,0 +1,15 @@
+/* The `policy` of hosts.json, which each gate reads once from its own host (C4). */
+#pragma once
+
+#include "core/base/problem.h"
+
+#define SYSTEM_POLICY_PATH "/etc/fleetgate/hosts.json"
+
+struct policy {
+    bool unattended_eligible;
+    bool no_shell;
+    bool use_pkexec;
+};
+
+/* From SYSTEM_POLICY_PATH if it exists, else from `path` as in hostsdb_load. On failure nothing may run. */
+bool policy_load(const char *path, struct policy *policy, struct problem *problem);
