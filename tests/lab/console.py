@@ -1,0 +1,78 @@
+"""The fleetgate console, driven as an operator would."""
+
+import re
+import signal
+from typing import Any, Sequence
+
+from .machine import Machine
+from .terminal import Terminal, Text, contains
+from .waiting import TIMEOUT
+
+KEY = re.compile(r"\[(\w+|\?)\]")
+
+
+class Console(Terminal):
+    def __init__(self, machine: Machine, arguments: Sequence[str], user: str, **options: Any) -> None:
+        self.argv = ["fleetgate", *arguments]
+        self._started_at = 0
+        super().__init__(machine, self.argv, user, **options)
+
+    def wait_ready(self) -> None:
+        def is_ready() -> bool:
+            return re.search(rb"(?<![a-ln-z])ready", self.raw[self._started_at:]) is not None
+
+        self.until(lambda: is_ready() or self.process.poll() is not None, "ready")
+        if not is_ready():
+            raise RuntimeError(f"the console exited {self.wait_exit()}:\n{self.text()}")
+
+    def keys(self) -> set[str]:
+        """The keys that the prompt on screen offers, in lower case; none if there is no prompt."""
+        offered = {key.lower() for line in self.text().splitlines()[-4:] for key in KEY.findall(line)}
+        return offered if offered & {"y", "n", "space"} else set()
+
+    def prompt(self, text: Text = "", timeout: float = TIMEOUT) -> str:
+        """Wait for a prompt, with text on the screen if given, and return the screen."""
+        return self.until(lambda: self.text() if self.keys() and contains(self.text(), text) else None,
+                          f"a prompt with {text!r}", timeout)
+
+    def answer(self, key: str) -> None:
+        """Press a key, and wait until the console has reacted."""
+        before = self.press(key)
+        self.until(lambda: self.text() != before, f"a reaction to {key!r}")
+
+    def approve(self, text: Text = "", key: str = "y") -> str:
+        """Wait for a prompt, page until [y] is offered, press key, and return all the pages."""
+        pages = [self.prompt(text)]
+        while "y" not in self.keys():
+            self.answer(" ")
+            pages.append(self.prompt())
+        if key not in self.keys():
+            raise AssertionError(f"the prompt does not offer [{key}]:\n{self.text()}")
+        self.answer(key)
+        return "\n".join(pages)
+
+    def grant(self, text: Text = "") -> str:
+        return self.approve(text, "a")
+
+    def deny(self, text: Text = "") -> str:
+        shown = self.prompt(text)
+        self.answer("n")
+        return shown
+
+    def type_line(self, after: Text, line: str) -> None:
+        """Wait for text such as `sudo password`, then type a line and Enter."""
+        self.wait_for(after)
+        self.press(line[:1])
+        self.send(line[1:] + "\r")
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.process.send_signal(how)
+        return self.wait_exit()
+
+    def restart(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """End the console and start another, with the same arguments, on the same terminal."""
+        self.stop(how)
+        self.screen.reset()
+        self._started_at = len(self.raw)
+        self.start(self.argv)
+        self.wait_ready()
