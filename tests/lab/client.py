@@ -54,7 +54,7 @@ class Client:
 
     def reply(self, id: Optional[str] = None, timeout: float = TIMEOUT) -> Json:
         """The next final reply, or the one to the request with this id."""
-        return self._lines.take(lambda line: "status" in line and id in (None, line.get("id")), timeout)
+        return self._lines.take(lambda line: "event" not in line and id in (None, line.get("id")), timeout)
 
     def request(self, **fields: Any) -> Json:
         """Send a request that needs no key, and return its reply."""

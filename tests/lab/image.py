@@ -16,7 +16,7 @@ SANITIZED = any(b"__asan_init" in program.read_bytes() for program in BUILD.glob
 
 # In the lab's own mount namespace this is a new tmpfs.
 STORE = Path("/dev/shm")
-REPORTS = "/var/log/sanitizer"
+REPORTS = "/var/log/sanitizer"  # As in sanitizer_hooks.c.
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 EMPTIED = {
@@ -73,7 +73,7 @@ def make_base(base: Path) -> None:
     put(base / "usr/sbin/reboot", "#!/bin/sh\nkill -USR1 1\n", 0o755)
     if SANITIZED:
         hooks = "/usr/local/libexec/sanitizer_hooks.so"
-        subprocess.run(["cc", "-shared", "-fPIC", f'-DREPORTS="{REPORTS}"', "-o", f"{base}{hooks}",
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", f"{base}{hooks}",
                         Path(__file__).with_name("sanitizer_hooks.c")], check=True)
         put(base / "etc/ld.so.preload", hooks + "\n")
 

@@ -5,6 +5,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#define REPORTS "/var/log/sanitizer"
+
 __attribute__((weak)) void __ubsan_get_current_report_data(const char **kind, const char **message,
                                                            const char **file, unsigned *line,
                                                            unsigned *column, char **address);

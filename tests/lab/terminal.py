@@ -18,7 +18,7 @@ T = TypeVar("T")
 Text = Union[str, Pattern[str]]
 
 
-class Screen(pyte.Screen):
+class Screen(pyte.Screen):  # type: ignore[misc]
     """Keeps the lines that scroll off the top."""
 
     def __init__(self, columns: int, rows: int) -> None:
