@@ -27,6 +27,9 @@ echo up
 read -r
 """
 
+# A command that leaves one new mark each time it runs; Machine.marks() counts them.
+MARK = ["mktemp", "/tmp/mark.XXXXXX"]
+
 
 @dataclass
 class Account:
@@ -238,6 +241,9 @@ class Machine:
 
     def remove(self, path: str) -> None:
         self.call(lambda: os.unlink(path))
+
+    def marks(self) -> int:
+        return sum(name.startswith("mark.") for name in self.listdir("/tmp"))
 
     def pids(self, name: str) -> list[int]:
         """Live processes with this name, numbered as the machine sees them."""
