@@ -83,7 +83,7 @@ void text_escape(struct buf *out, const char *text, size_t length)
     for (size_t at = 0; at < length;) {
         uint32_t character = 0;
         size_t used = decode(text + at, length - at, &character);
-        if (used > 0 && !char_is_hidden(character)) {
+        if (used > 0 && character != REPLACEMENT && !char_is_hidden(character)) {
             at += used;
             continue;
         }

@@ -10,7 +10,8 @@
 #include <event2/buffer.h>
 
 #define FRAME_HEADER_SIZE 12
-#define FRAME_CHUNK (256 * KIB) /* the most in an OUTPUT, DATA or AGENT_DATA frame */
+#define FRAME_COUNT_LIMIT (UINT64_C(1) << 50) /* so that sums of counts cannot overflow */
+#define FRAME_CHUNK (256 * KIB)               /* the most in an OUTPUT, DATA or AGENT_DATA frame */
 #define FRAME_LIMIT_TO_ROUTER (512 * KIB)
 #define FRAME_LIMIT_TO_GATE (7 * MIB) /* printing JSON can make a request six times as long */
 #define FRAME_WINDOW (8 * MIB)        /* bytes that may be under way before a CREDIT */
