@@ -14,3 +14,8 @@ bool host_name_parse(const char *text, struct host_name *name, struct problem *p
 
 /* A new string that is equal for names that differ only in the host's letter case, last dot or brackets. */
 char *host_name_key(const struct host_name *name) NEVER_NULL;
+/* The same for its host alone, without user and port. */
+char *host_name_bare_key(const struct host_name *name) NEVER_NULL;
+
+/* Whether the text may name a user or a group: letters, digits and ._-, not starting with -. */
+bool is_name_word(const char *text);

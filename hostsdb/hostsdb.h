@@ -24,6 +24,8 @@ struct hostsdb;
 /* `path` is from --config and must exist; NULL means the default file, whose absence gives an empty database.
  */
 struct hostsdb *hostsdb_load(const char *path, struct problem *problem);
+/* The same from text in memory. */
+struct hostsdb *hostsdb_parse(const char *text, size_t length, struct problem *problem);
 /* Whether the file has changed, come or gone since it was loaded. Costs one stat. */
 bool hostsdb_is_stale(const struct hostsdb *db);
 void hostsdb_free(struct hostsdb *db);
@@ -32,3 +34,5 @@ void hostsdb_free(struct hostsdb *db);
 const struct host_entry *hostsdb_find(const struct hostsdb *db, const char *name);
 const struct host_entry *hostsdb_hosts(const struct hostsdb *db, size_t *count);
 const struct host_group *hostsdb_groups(const struct hostsdb *db, size_t *count);
+/* By its name without the @. Or NULL. */
+const struct host_group *hostsdb_find_group(const struct hostsdb *db, const char *name);

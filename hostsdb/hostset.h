@@ -12,5 +12,8 @@
 bool hostset_expand(const struct hostsdb *db, const struct strlist *texts, struct strlist *names,
                     struct problem *problem);
 
+/* Adds every host that hosts.json names. Unlike a set, they may be none, or more than HOSTSET_LIMIT. */
+bool hostset_known(const struct hostsdb *db, struct strlist *names, struct problem *problem);
+
 /* A new HOSTS string that expands to exactly these valid names. */
 char *hostset_fold(const char *const *names, size_t count) NEVER_NULL;

@@ -1,7 +1,7 @@
 /* The `policy` of hosts.json, which each gate reads once from its own host (C4). */
 #pragma once
 
-#include "core/base/problem.h"
+#include "core/base/json.h"
 
 #define SYSTEM_POLICY_PATH "/etc/fleetgate/hosts.json"
 
@@ -13,3 +13,6 @@ struct policy {
 
 /* From SYSTEM_POLICY_PATH if it exists, else from `path` as in hostsdb_load. On failure nothing may run. */
 bool policy_load(const char *path, struct policy *policy, struct problem *problem);
+
+/* From a tree that document_parse made. Also refuses policy that stands anywhere else in it. */
+bool policy_from_document(json_object *document, struct policy *policy, struct problem *problem);
