@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,6 +42,14 @@ char *socket_path(const char *option)
     if (access(runtime, F_OK) == 0)
         return xasprintf("%s/fleetgate/socket", runtime);
     return xasprintf("/tmp/fleetgate-%u/socket", (unsigned)getuid());
+}
+
+char *program_path(const char *relative)
+{
+    char program[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", program, sizeof(program));
+    const char *slash = length > 0 ? memrchr(program, '/', (size_t)length) : NULL;
+    return slash ? xasprintf("%.*s/%s", (int)(slash - program), program, relative) : NULL;
 }
 
 static bool make_folders(const char *path)

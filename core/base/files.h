@@ -13,6 +13,8 @@ char *config_path(const char *name, struct problem *problem); /* ~/.config/fleet
 char *state_path(const char *name, struct problem *problem);  /* ~/.local/state/fleetgate/NAME */
 /* `option` (from --socket, or NULL), else FLEETGATE_SOCKET, else the default for this uid. */
 char *socket_path(const char *option) NEVER_NULL;
+/* `relative` from the folder of the running program. NULL if /proc does not tell where that is. */
+char *program_path(const char *relative);
 
 /* Makes the folder and its parents with mode 0700. Fails unless it is this user's; closes it to others. */
 bool make_private_folder(const char *path, struct problem *problem);
