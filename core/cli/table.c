@@ -1,5 +1,7 @@
 #include "core/cli/table.h"
 
+#include "core/admin/audit.h"
+
 #include <string.h>
 
 #define LONGEST_NAME 32
@@ -9,6 +11,7 @@ const struct command *const subcommands[] = {
     /* Clients of the router */
 
     /* The operator's own tools */
+    &audit_command,
 
     NULL,
 };

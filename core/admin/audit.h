@@ -1,0 +1,5 @@
+#pragma once
+
+#include "core/base/command.h"
+
+extern const struct command audit_command;
