@@ -1,0 +1,125 @@
+/* Titles, and the prompts that are not for a request. */
+#include "core/console/render.h"
+
+#include "core/base/text.h"
+#include "core/base/version.h"
+#include "core/request/describe.h"
+
+#define REMINDER_BYTES 200
+
+static enum style request_title(struct buf *out, const struct subject *subject)
+{
+    bool root = subject_is_root(subject);
+    bool privileged = request_fields(subject->request)->privileged;
+    if (subject_takes_secret(subject))
+        buf_puts(out, root ? "A secret for ROOT" : "A secret for use");
+    else
+        buf_puts(out, root ? "Run as ROOT" : privileged ? "Run through sudo" : "Run unprivileged");
+    buf_printf(out, " on %zu host%s", subject->targets.count, plural(subject->targets.count));
+    return root ? STYLE_ALARM : privileged || subject_takes_secret(subject) ? STYLE_WARNING : STYLE_STRONG;
+}
+
+enum style render_title(struct buf *out, const struct subject *subject)
+{
+    if (subject->kind == SUBJECT_REQUEST)
+        return request_title(out, subject);
+    if (subject->kind == SUBJECT_INSTALL) {
+        buf_puts(out, "Install the gate");
+        return STYLE_STRONG;
+    }
+    if (subject->kind == SUBJECT_KILL) {
+        buf_puts(out, "Kill what still runs?");
+        return STYLE_ALARM;
+    }
+    if (subject->question)
+        buf_puts(out, "A host asks a question");
+    else
+        buf_printf(out, "Password for %zu host%s", subject->targets.count, plural(subject->targets.count));
+    return STYLE_WARNING;
+}
+
+void render_asker(struct sheet *sheet, const struct asker *asker)
+{
+    /* A process chooses its own name, so that comes last. */
+    struct pen pen = {.label = "from", .ends_quoted = true};
+    if (asker->pid > 0)
+        sheet_say(sheet, pen, "client %u, user %s, pid %d: %s", asker->number, asker->user, (int)asker->pid,
+                  asker->process);
+    else
+        sheet_say(sheet, pen, "client %u, user %s, process unknown", asker->number, asker->user);
+}
+
+static void render_install(struct sheet *sheet, const struct subject *subject)
+{
+    render_asker(sheet, &subject->asker);
+    if (subject->missing)
+        sheet_say(sheet, (struct pen){.label = "no gate", .style = STYLE_STRONG}, "%s", subject->missing);
+    if (subject->stale)
+        sheet_say(sheet, (struct pen){.label = "replace", .style = STYLE_STRONG}, "%s (another version)",
+                  subject->stale);
+    sheet_say(sheet, (struct pen){.label = "install"},
+              "fleetgated " FLEETGATE_VERSION " in ~/.local/lib/fleetgate/, as the login user");
+    sheet_say(sheet, (struct pen){.label = "then", .style = STYLE_DIM},
+              "the request gets a prompt of its own");
+}
+
+static void render_password(struct sheet *sheet, const struct subject *subject)
+{
+    struct buf command = {0};
+    describe_request(&command, subject->request, REMINDER_BYTES);
+    render_asker(sheet, &subject->asker);
+    sheet_prose(sheet, (struct pen){.label = "approved", .mark = MARK_QUOTED}, buf_text(&command),
+                command.len);
+    buf_free(&command);
+    sheet_say(sheet, (struct pen){.label = "goes to", .style = STYLE_STRONG}, "%s", subject->targets.hosts);
+    if (subject->question) {
+        sheet_say(sheet, (struct pen){.label = "it asks", .mark = MARK_QUOTED}, "%s", subject->question);
+        sheet_say(sheet, (struct pen){.label = "note", .style = STYLE_WARNING},
+                  "those are the host's words, not fleetgate's");
+    } else if (subject->targets.count > 1) {
+        sheet_say(sheet, (struct pen){.style = STYLE_DIM},
+                  "one host first, and no further once one rejects it");
+    }
+    if (subject->rejected_by)
+        sheet_say(sheet, (struct pen){.label = "wrong", .style = STYLE_BAD, .loud_label = true},
+                  "%s rejected the last one", subject->rejected_by);
+}
+
+static void render_kill(struct sheet *sheet, const struct subject *subject)
+{
+    for (size_t i = 0; i < subject->running.count; i++)
+        sheet_say(sheet, (struct pen){.label = "running", .mark = MARK_QUOTED}, "%s",
+                  subject->running.items[i]);
+    sheet_say(sheet, (struct pen){.label = "note", .style = STYLE_WARNING},
+              "a command that is killed may leave its work half done");
+}
+
+void render_subject(struct sheet *sheet, const struct subject *subject)
+{
+    static void (*const renderers[])(struct sheet *, const struct subject *) = {
+        [SUBJECT_REQUEST] = render_request,
+        [SUBJECT_INSTALL] = render_install,
+        [SUBJECT_PASSWORD] = render_password,
+        [SUBJECT_KILL] = render_kill,
+    };
+    renderers[subject->kind](sheet, subject);
+}
+
+void render_help(struct sheet *sheet)
+{
+    static const char *const keys[][2] = {
+        {"y", "run it, once all of it has been on screen"},
+        {"a", "run it, and grant this client unprivileged commands"},
+        {"c", "run it on one host, then ask again for the rest"},
+        {"n", "deny it; so do Enter and Esc"},
+        {"m", "deny it, with a message"},
+        {"Space, b", "next page, previous page"},
+        {"r", "revoke all grants"},
+        {"x", "stop: deny and revoke everything, then offer to kill"},
+        {"q", "quit; what runs goes on"},
+    };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        sheet_say(sheet, (struct pen){.label = keys[i][0], .loud_label = true}, "%s", keys[i][1]);
+    sheet_say(sheet, (struct pen){.mark = MARK_QUOTED, .style = STYLE_DIM},
+              "marks a client's or host's text");
+}

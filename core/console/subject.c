@@ -1,0 +1,118 @@
+#include "core/console/subject.h"
+
+#include "core/base/text.h"
+#include "core/request/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SUMMARY_HOSTS 60
+#define SUMMARY_COMMAND 160
+
+void subject_of_request(struct subject *subject, const struct request_prompt *what)
+{
+    *subject = (struct subject){.kind = SUBJECT_REQUEST, .asker = *what->asker, .request = what->request};
+    targets_gather(&subject->targets, what);
+    replace_string(&subject->already_ran, what->already_ran);
+    if (!what->trial.host)
+        return;
+    subject->trial_host = xstrdup(what->trial.host);
+    subject->trial_verdict = xstrdup(what->trial.verdict);
+    subject->trial_failed = what->trial.failed;
+    buf_add(&subject->trial_output, what->trial.output.data, what->trial.output.len);
+}
+
+void subject_of_install(struct subject *subject, const struct install_prompt *what)
+{
+    *subject = (struct subject){.kind = SUBJECT_INSTALL, .asker = *what->asker};
+    replace_string(&subject->missing, what->missing);
+    replace_string(&subject->stale, what->stale);
+}
+
+void subject_of_password(struct subject *subject, const struct password_prompt *what)
+{
+    *subject = (struct subject){
+        .kind = SUBJECT_PASSWORD,
+        .asker = *what->asker,
+        .request = what->request,
+        .targets = {.hosts = xstrdup(what->hosts), .count = what->host_count},
+    };
+    replace_string(&subject->question, what->question);
+    replace_string(&subject->rejected_by, what->rejected_by);
+}
+
+void subject_free(struct subject *subject)
+{
+    targets_free(&subject->targets);
+    free(subject->already_ran);
+    free(subject->trial_host);
+    free(subject->trial_verdict);
+    buf_free(&subject->trial_output);
+    free(subject->missing);
+    free(subject->stale);
+    free(subject->question);
+    free(subject->rejected_by);
+    strlist_free(&subject->running);
+}
+
+bool subject_takes_secret(const struct subject *subject)
+{
+    return subject->kind == SUBJECT_REQUEST && request_fields(subject->request)->secret_label;
+}
+
+bool step_is_root(const struct step *step)
+{
+    return step->privileged && (!step->run_as || strcmp(step->run_as, "root") == 0);
+}
+
+bool subject_is_root(const struct subject *subject)
+{
+    const struct request_fields *fields = request_fields(subject->request);
+    for (size_t i = 0; i < fields->step_count; i++)
+        if (fields->steps[i].privileged ? step_is_root(&fields->steps[i])
+                                        : subject->targets.root_login != NULL)
+            return true;
+    return false;
+}
+
+static void add_hosts(struct buf *out, const char *hosts)
+{
+    size_t length = strnlen(hosts, SUMMARY_HOSTS);
+    buf_add(out, hosts, length);
+    buf_puts(out, hosts[length] ? "..." : "");
+}
+
+void summarize_request(struct buf *out, const struct asker *asker, const struct request *request,
+                       const char *user, const char *hosts)
+{
+    buf_printf(out, "client %u %son ", asker->number, user);
+    add_hosts(out, hosts);
+    buf_puts(out, ": ");
+    describe_request(out, request, SUMMARY_COMMAND);
+}
+
+void subject_summary(struct buf *out, const struct subject *subject)
+{
+    const char *hosts = subject->targets.hosts ? subject->targets.hosts : "no host";
+    switch (subject->kind) {
+    case SUBJECT_REQUEST: {
+        bool privileged = request_fields(subject->request)->privileged;
+        const char *user = subject_is_root(subject) ? "as root " : privileged ? "through sudo " : "";
+        summarize_request(out, &subject->asker, subject->request, user, hosts);
+        break;
+    }
+    case SUBJECT_INSTALL:
+        buf_puts(out, "the gate for ");
+        add_hosts(out, subject->missing ? subject->missing : "");
+        buf_puts(out, subject->missing && subject->stale ? "," : "");
+        add_hosts(out, subject->stale ? subject->stale : "");
+        break;
+    case SUBJECT_PASSWORD:
+        buf_puts(out, subject->question ? "the answer for " : "the password for ");
+        add_hosts(out, hosts);
+        break;
+    case SUBJECT_KILL:
+        buf_printf(out, "killing %zu job%s", subject->running.count, plural(subject->running.count));
+        break;
+    }
+}

@@ -1,0 +1,49 @@
+/* What a prompt is about: a copy of all that it shows, whatever the terminal's size. */
+#pragma once
+
+#include "core/console/targets.h"
+
+enum subject_kind {
+    SUBJECT_REQUEST,
+    SUBJECT_INSTALL,
+    SUBJECT_PASSWORD,
+    SUBJECT_KILL,
+};
+
+/* Only the fields of its kind are set. */
+struct subject {
+    enum subject_kind kind;
+    struct asker asker;
+    const struct request *request;
+    struct targets targets; /* a password has only `hosts` and `count` */
+
+    char *already_ran;
+    char *trial_host;
+    char *trial_verdict;
+    bool trial_failed;
+    struct buf trial_output;
+
+    char *missing;
+    char *stale;
+
+    char *question;
+    char *rejected_by;
+
+    struct strlist running;
+};
+
+void subject_of_request(struct subject *subject, const struct request_prompt *what);
+void subject_of_install(struct subject *subject, const struct install_prompt *what);
+void subject_of_password(struct subject *subject, const struct password_prompt *what);
+void subject_free(struct subject *subject);
+
+bool subject_takes_secret(const struct subject *subject);
+/* Whether the step runs as root through sudo. */
+bool step_is_root(const struct step *step);
+/* Whether anything of a request runs as root, on any host. */
+bool subject_is_root(const struct subject *subject);
+
+/* Appends one short line for the history, such as "client 3 as root on web[01-20]: nginx -t". */
+void subject_summary(struct buf *out, const struct subject *subject);
+void summarize_request(struct buf *out, const struct asker *asker, const struct request *request,
+                       const char *user, const char *hosts);

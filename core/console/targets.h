@@ -1,0 +1,41 @@
+/* The hosts of a request prompt, sorted into groups that are alike, and folded. */
+#pragma once
+
+#include "core/console/console.h"
+
+struct alike {
+    char *value; /* what its hosts have in common */
+    char *hosts; /* folded */
+    size_t count;
+};
+
+/* The largest group comes first. */
+struct grouping {
+    struct alike *items;
+    size_t count;
+};
+
+struct program_facts {
+    struct grouping paths; /* "" where it is looked up when its step starts; `hosts` only if they differ */
+    char *writable_on;
+};
+
+/* Each string is a folded set of hosts, or NULL if there are none. */
+struct targets {
+    size_t count; /* of those that take part */
+    char *hosts;
+    char *first;
+    char *local;
+    char *really_this_machine;
+    char *root_login;
+    char *grantable;
+    char *off_allowlist;
+    struct grouping left_out;
+    struct grouping same_as;
+    struct grouping users;
+    struct program_facts *programs;
+    size_t program_count;
+};
+
+void targets_gather(struct targets *targets, const struct request_prompt *prompt);
+void targets_free(struct targets *targets);
