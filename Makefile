@@ -1,4 +1,6 @@
 PREFIX ?= /usr/local
+# Not every shell expands the tilde in PREFIX=~/.local.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 ARCH := $(shell uname -m)
@@ -31,7 +33,7 @@ BROKER := $(call objects,$(wildcard core/broker/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 LIBRARIES := $(BUILD)/librouter.a $(BUILD)/libgate.a $(BUILD)/libshared.a
 
-.PHONY: all unit install uninstall clean
+.PHONY: all unit install uninstall deb dist clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -77,6 +79,24 @@ install: all
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/fleetgate $(BUILD)/fleetgated
 	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/libexec" $(BUILD)/fleetgate-broker
 	install -D -m 755 $(BUILD)/fleetgated-static "$(DESTDIR)$(PREFIX)/libexec/fleetgate/fleetgated-$(ARCH)"
+
+uninstall:
+	root="$(DESTDIR)$(PREFIX)"; \
+	rm -f "$$root"/bin/fleetgate "$$root"/bin/fleetgated "$$root"/libexec/fleetgate-broker \
+		"$$root"/libexec/fleetgate/fleetgated-$(ARCH) "$$root"/share/man/man?/fleetgate* \
+		"$$root"/share/bash-completion/completions/fleetgate "$$root"/share/zsh/site-functions/_fleetgate \
+		"$$root"/share/fish/vendor_completions.d/fleetgate.fish; \
+	test ! -d "$$root"/libexec/fleetgate || rmdir --ignore-fail-on-non-empty "$$root"/libexec/fleetgate
+
+deb: all
+	rm -rf $(BUILD)/staged
+	$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/staged
+	packaging/build-deb $(BUILD)/staged $(BUILD) $(VERSION)
+	rm -rf $(BUILD)/staged
+
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=fleetgate-$(VERSION)/ -o $(BUILD)/fleetgate-$(VERSION).tar.gz HEAD
 
 clean:
 	rm -rf $(BUILD)
