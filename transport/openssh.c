@@ -1,0 +1,239 @@
+#include "transport/openssh.h"
+
+#include "core/base/text.h"
+#include "transport/child.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The first value that ssh sees for an option holds, and the command line comes first. */
+static const char *const safeguards[] = {
+    /* Only known_hosts vouches for a host, and it learns nothing. */
+    "-oStrictHostKeyChecking=yes",
+    "-oUpdateHostKeys=no",
+    "-oCheckHostIP=no",
+    "-oVerifyHostKeyDNS=no",
+    "-oKnownHostsCommand=none",
+    "-oNoHostAuthenticationForLocalhost=no",
+    /* A master may have been opened without those checks. */
+    "-oControlMaster=no",
+    "-oControlPath=none",
+    "-oControlPersist=no",
+    /* No questions, and nothing but the one stream. */
+    "-oBatchMode=yes",
+    "-oAddKeysToAgent=no",
+    "-oClearAllForwardings=yes",
+    "-oForwardAgent=no",
+    "-oForwardX11=no",
+    "-oGSSAPIDelegateCredentials=no",
+    "-oTunnel=no",
+    "-oRequestTTY=no",
+    "-oEscapeChar=none",
+    "-oRemoteCommand=none",
+    "-oStdinNull=no",
+    "-oForkAfterAuthentication=no",
+    /* For openssh_explain, and for the mark of a login. */
+    "-oLogLevel=INFO",
+    "-oPermitLocalCommand=yes",
+};
+
+#define MARK_LOGIN(first) "-oLocalCommand=exec /bin/sh -c \"" first "echo " CHILD_LOGIN_MARK " >&2\""
+
+static void add_safeguards(const struct hop *hop, struct strlist *argv)
+{
+    for (size_t i = 0; i < COUNT_OF(safeguards); i++)
+        strlist_add(argv, safeguards[i]);
+    if (hop->settings.has_gssapi_kex)
+        strlist_add(argv, "-oGSSAPIKeyExchange=no");
+}
+
+/* For an option whose % tokens ssh would expand. */
+static void add_literal(struct strlist *argv, const char *option, const char *value)
+{
+    struct buf word = {0};
+    buf_printf(&word, "-o%s=", option);
+    for (; *value; value++)
+        buf_add(&word, *value == '%' ? "%%" : value, *value == '%' ? 2 : 1);
+    strlist_adopt(argv, buf_take(&word));
+}
+
+static void add_options(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    if (transport->ssh_config) {
+        strlist_add(argv, "-F");
+        strlist_add(argv, transport->ssh_config);
+    }
+    if (hop->address)
+        add_literal(argv, "HostName", hop->address);
+    if (hop->name.user[0])
+        strlist_adopt(argv, xasprintf("-l%s", hop->name.user));
+    if (hop->name.port)
+        strlist_adopt(argv, xasprintf("-p%d", hop->name.port));
+}
+
+static void add_destination(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    add_options(transport, hop, argv);
+    strlist_add(argv, "--");
+    strlist_add(argv, hop->name.host);
+}
+
+/* Without backslashes, unlike text_quote: every shell, and ssh's own check of quotes, must read it alike. */
+static void add_quoted(struct buf *out, const struct strlist *words)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        buf_puts(out, i > 0 ? " '" : "'");
+        for (const char *at = words->items[i]; *at; at++)
+            buf_add(out, *at == '\'' ? "'\"'\"'" : at, *at == '\'' ? 5 : 1);
+        buf_putc(out, '\'');
+    }
+}
+
+/* If the ProxyCommand runs ssh, the length of that first word; else 0. */
+static size_t leading_ssh(const char *command)
+{
+    size_t length = strcspn(command, " \t");
+    const char *slash = memrchr(command, '/', length);
+    const char *program = slash ? slash + 1 : command;
+    return command + length - program == 3 && strncmp(program, "ssh", 3) == 0 ? length : 0;
+}
+
+static void add_own_proxy(const struct hop *hop, struct buf *line)
+{
+    size_t length = leading_ssh(hop->proxy_command);
+    if (length > 0) {
+        struct strlist options = {0};
+        add_safeguards(hop, &options);
+        strlist_add(&options, MARK_LOGIN(""));
+        buf_printf(line, "%.*s ", (int)length, hop->proxy_command);
+        add_quoted(line, &options);
+        strlist_free(&options);
+    }
+    buf_puts(line, hop->proxy_command + length);
+}
+
+static void add_jump_words(const struct transport *transport, const struct hop *hop, struct strlist *argv);
+
+/* Starts an ssh for this hop. Jumps are nested by hand, since options do not reach the hops of ssh's own -J.
+ */
+static void add_client(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    struct buf proxy = {0};
+    strlist_add(argv, "ssh");
+    add_safeguards(hop, argv);
+    if (hop->via) {
+        struct strlist words = {0};
+        add_jump_words(transport, hop, &words);
+        add_quoted(&proxy, &words);
+        strlist_free(&words);
+        strlist_add(argv, "-oProxyUseFdpass=no");
+    } else if (hop->proxy_command) {
+        add_own_proxy(hop, &proxy);
+    }
+    add_literal(argv, "ProxyCommand", proxy.len ? proxy.data : "none");
+    buf_free(&proxy);
+}
+
+static void add_jump_words(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    add_client(transport, hop->via, argv);
+    strlist_add(argv, MARK_LOGIN(""));
+    strlist_adopt(argv, xasprintf("-W[%s]:%d", hop->settings.hostname, hop->settings.port));
+    add_destination(transport, hop->via, argv);
+}
+
+void openssh_query(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    strlist_add(argv, "ssh");
+    strlist_add(argv, "-GT");
+    add_destination(transport, hop, argv);
+}
+
+void openssh_session(const struct transport *transport, const struct hop *hop, const char *command,
+                     struct strlist *argv)
+{
+    add_client(transport, hop, argv);
+    strlist_add(argv, "-oSessionType=default");
+    strlist_add(argv, MARK_LOGIN("echo; "));
+    add_destination(transport, hop, argv);
+    strlist_add(argv, command);
+}
+
+void openssh_proxy(const struct transport *transport, const struct hop *hop, struct strlist *argv)
+{
+    if (hop->via) {
+        add_jump_words(transport, hop, argv);
+        return;
+    }
+    const char *shell = getenv("SHELL");
+    struct buf line = {0};
+    buf_puts(&line, "exec ");
+    add_own_proxy(hop, &line);
+    strlist_add(argv, shell && *shell ? shell : "/bin/sh");
+    strlist_add(argv, "-c");
+    strlist_adopt(argv, buf_take(&line));
+}
+
+bool openssh_marks_login(const struct hop *hop)
+{
+    return hop->via || (hop->proxy_command && leading_ssh(hop->proxy_command) > 0);
+}
+
+void openssh_advice(const struct transport *transport, const struct hop *hop, bool is_jump, struct buf *out)
+{
+    struct strlist argv = {0};
+    strlist_add(&argv, "ssh");
+    add_options(transport, hop, &argv);
+    bool plain = !is_jump && !hop->address && !hop->name.port && !hop->name.user[0];
+    strlist_add(&argv, plain ? "HOST" : hop->name.host);
+    text_quote_argv(out, &argv);
+    strlist_free(&argv);
+}
+
+/* What an ssh says about its dead proxy adds nothing to what the proxy said. */
+static bool is_echo(const char *line)
+{
+    return strstr(line, "UNKNOWN port 65535") || strstr(line, "stdio forwarding failed") ||
+           strcmp(line, "kex_exchange_identification: Connection closed by remote host") == 0;
+}
+
+void openssh_last_words(struct buf *out, const char *errors)
+{
+    const char *lines[3] = {0};
+    char *copy = xstrdup(errors);
+    for (char *rest = copy; rest;) {
+        const char *line = strsep(&rest, "\r\n");
+        line += strspn(line, " ");
+        if (!*line || is_echo(line))
+            continue;
+        memmove(lines, lines + 1, sizeof(lines) - sizeof(*lines));
+        lines[COUNT_OF(lines) - 1] = line;
+    }
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        if (!lines[i])
+            continue;
+        text_escape(out, lines[i], text_cut(lines[i], strlen(lines[i]), 200));
+        buf_puts(out, i + 1 < COUNT_OF(lines) ? "; " : "");
+    }
+    if (!lines[COUNT_OF(lines) - 1])
+        buf_puts(out, "it gave no reason");
+    free(copy);
+}
+
+enum outcome openssh_explain(struct buf *out, const char *errors)
+{
+    const char *refusal = strstr(errors, "Host key verification failed");
+    char *cause = xstrndup(errors, refusal ? (size_t)(refusal - errors) : strlen(errors));
+    buf_puts(out, refusal ? "ssh refused a host key (" : "ssh or the proxy gave up (");
+    openssh_last_words(out, cause);
+    free(cause);
+    if (refusal)
+        buf_puts(out, "). The operator must check that key, and mend known_hosts only if it is right");
+    else if (strstr(errors, "Permission denied ("))
+        buf_puts(
+            out,
+            "). If the key has a passphrase, load it with ssh-add; else put it in authorized_keys there");
+    else
+        buf_puts(out, "). Check that the host and any jump hosts are up, and that plain ssh gets through");
+    return refusal ? OUTCOME_HOST_KEY : OUTCOME_UNREACHABLE;
+}

@@ -1,0 +1,24 @@
+/* Command lines for OpenSSH's client that keep C11 whatever ssh_config says, and what its complaints mean. */
+#pragma once
+
+#include "core/request/outcome.h"
+#include "transport/hop.h"
+#include "transport/shared.h"
+
+/* `ssh -G` */
+void openssh_query(const struct transport *transport, const struct hop *hop, struct strlist *argv);
+/* Logs in, writes one byte to stdout, and runs the command. */
+void openssh_session(const struct transport *transport, const struct hop *hop, const char *command,
+                     struct strlist *argv);
+/* For a proxied hop: joins its input and output to that hop's sshd. */
+void openssh_proxy(const struct transport *transport, const struct hop *hop, struct strlist *argv);
+/* Whether the way to this hop starts with an ssh that will write CHILD_LOGIN_MARK. */
+bool openssh_marks_login(const struct hop *hop);
+/* Appends the command with which the operator reaches this hop. It says HOST where the name is all it needs.
+ */
+void openssh_advice(const struct transport *transport, const struct hop *hop, bool is_jump, struct buf *out);
+
+/* Appends the last lines of error output, as one. */
+void openssh_last_words(struct buf *out, const char *errors);
+/* Appends the cause and the mend for a client or proxy that gave up with this error output. */
+enum outcome openssh_explain(struct buf *out, const char *errors);

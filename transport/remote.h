@@ -1,0 +1,18 @@
+/* Takes a flow to a host: waits for a turn, checks known_hosts, then connects with libssh or OpenSSH's
+ * client. */
+#pragma once
+
+#include "transport/flow.h"
+#include "transport/link.h"
+
+struct remote;
+
+struct remote *remote_start(struct transport *transport, struct route *route, const char *command,
+                            struct flow *flow);
+/* Ends the deadline and the turn, once the flow has opened. */
+void remote_opened(struct remote *remote);
+void remote_flush(struct remote *remote);
+/* For a flow that ended without opening: sets `outcome` and `timed_out`, and words the flow's `errors`. */
+void remote_explain(struct remote *remote, struct link_end *end);
+/* Accepts NULL. */
+void remote_free(struct remote *remote);

@@ -1,0 +1,64 @@
+#include "transport/route.h"
+
+#include "transport/hop.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+bool route_is_local(const struct route *route)
+{
+    return route->local;
+}
+
+const char *route_endpoint(const struct route *route)
+{
+    return route->local ? "local" : route->endpoint;
+}
+
+struct route *route_hold(struct route *route)
+{
+    route->references++;
+    return route;
+}
+
+void route_free(struct route *route)
+{
+    if (!route || --route->references > 0)
+        return;
+    for (struct hop *hop = route->host, *via = NULL; hop; hop = via) {
+        via = hop->via;
+        settings_free(&hop->settings);
+        free(hop->proxy_command);
+        free(hop->address);
+        free(hop);
+    }
+    free(route->addresses.items);
+    free(route->endpoint);
+    free(route);
+}
+
+void hop_describe(const struct hop *hop, struct buf *out)
+{
+    for (; hop; hop = hop->via) {
+        buf_printf(out, "%s@[", hop->settings.user);
+        for (const char *at = hop->settings.hostname; *at; at++) {
+            if (*at != '.' || at[1])
+                buf_putc(out, (char)tolower((unsigned char)*at));
+        }
+        buf_printf(out, "]:%d%s", hop->settings.port, hop->via ? " via " : "");
+        if (hop->proxy_command)
+            buf_printf(out, " through %s", hop->proxy_command);
+    }
+}
+
+const struct hop *hop_first(const struct hop *hop)
+{
+    while (hop->via)
+        hop = hop->via;
+    return hop;
+}
+
+bool hop_is_proxied(const struct hop *hop)
+{
+    return hop->via || hop->proxy_command;
+}
