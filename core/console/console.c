@@ -98,7 +98,7 @@ static struct sheet compose_panel(struct console *console, int64_t now)
         .status = &console->status,
         .waiting = prompts_waiting(console),
         .seconds_left = (int)((left + 999) / 1000),
-        .hint = now < console->hint_until ? "too soon: press again" : NULL,
+        .key_came_too_soon = now < console->hint_until,
     };
     return view_panel(view, look, &around);
 }

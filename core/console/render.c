@@ -12,7 +12,7 @@ static enum style request_title(struct buf *out, const struct subject *subject)
     bool root = subject_is_root(subject);
     bool privileged = request_fields(subject->request)->privileged;
     if (subject_takes_secret(subject))
-        buf_puts(out, root ? "A secret for ROOT" : "A secret for use");
+        buf_puts(out, root ? "As ROOT with a secret" : "Run with a secret");
     else
         buf_puts(out, root ? "Run as ROOT" : privileged ? "Run through sudo" : "Run unprivileged");
     buf_printf(out, " on %zu host%s", subject->targets.count, plural(subject->targets.count));

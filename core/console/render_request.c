@@ -174,9 +174,9 @@ void render_request(struct sheet *sheet, const struct subject *subject)
         render_trial(sheet, subject);
     render_hosts(sheet, &subject->targets);
     render_users(sheet, subject);
-    sheet_add_row(sheet, "");
+    sheet_add_gap(sheet);
     render_steps(sheet, subject);
-    sheet_add_row(sheet, "");
+    sheet_add_gap(sheet);
     if (fields->secret_label)
         render_secret(sheet, subject);
     if (fields->forward_agent)

@@ -134,6 +134,12 @@ void sheet_exact(struct sheet *sheet, struct pen pen, struct buf *text)
     buf_truncate(text, 0);
 }
 
+void sheet_add_gap(struct sheet *sheet)
+{
+    if (!sheet->tight)
+        start_row(sheet, sheet->length);
+}
+
 void sheet_add_row(struct sheet *sheet, const char *row)
 {
     start_row(sheet, sheet->length++);

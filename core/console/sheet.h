@@ -45,6 +45,7 @@ struct row {
 /* Start with {.look = ...}. */
 struct sheet {
     struct look look;
+    bool tight; /* leave out the gaps */
     struct buf text;
     struct row *rows;
     size_t count;
@@ -60,13 +61,15 @@ void sheet_say(struct sheet *sheet, struct pen pen, const char *format, ...) PRI
  * and the next has MARK_CONTINUED. Empties `text`.
  */
 void sheet_exact(struct sheet *sheet, struct pen pen, struct buf *text);
+/* An empty row, which is no content. */
+void sheet_add_gap(struct sheet *sheet);
 /* A finished row, which the caller vouches for. */
 void sheet_add_row(struct sheet *sheet, const char *row);
 
 const char *sheet_row(const struct sheet *sheet, size_t index);
 /* `index` may be the count. */
 size_t sheet_position(const struct sheet *sheet, size_t index);
-/* Leaves it empty, with its look. */
+/* Leaves it empty, with its look alone. */
 void sheet_free(struct sheet *sheet);
 
 void add_styled(struct buf *out, const struct look *look, enum style style, const char *text, size_t length);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SUMMARY_HOSTS 60
-#define SUMMARY_COMMAND 160
+#define SUMMARY_COMMAND 120
 
 void subject_of_request(struct subject *subject, const struct request_prompt *what)
 {

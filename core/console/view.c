@@ -8,6 +8,7 @@
 #define LEAST_COLUMNS 36
 #define LEAST_ROWS 9
 #define WIDE_COLUMNS 78
+#define MOST_GAPS 2
 #define MOST_STATUS_LINES 3 /* of each kind, while idle */
 
 struct key_label {
@@ -24,11 +25,17 @@ bool view_fits(const struct look *look)
 
 void view_lay_out(struct view *view, const struct look *look, bool has_banner)
 {
-    struct sheet sheet = {.look = *look};
-    render_subject(&sheet, view->subject);
     /* A row of history, two rules, and the most that the keys take. */
     size_t taken = 3 + has_banner + (look->columns >= WIDE_COLUMNS ? 2 : 3);
-    pager_set(&view->pager, sheet, view_fits(look) ? look->rows - taken : 0);
+    size_t height = view_fits(look) ? look->rows - taken : 0;
+    struct sheet sheet = {.look = *look, .tight = true};
+    render_subject(&sheet, view->subject);
+    /* Gaps are for a prompt that has room to spare. */
+    if (sheet.count + MOST_GAPS <= height) {
+        sheet_free(&sheet);
+        render_subject(&sheet, view->subject);
+    }
+    pager_set(&view->pager, sheet, height);
 }
 
 struct key_state view_key_state(const struct view *view)
@@ -151,13 +158,10 @@ static void add_entry(struct sheet *panel, const struct view *view)
                                                        : "sudo password: ";
     struct buf row = {0};
     add_styled(&row, &panel->look, STYLE_STRONG, question, strlen(question));
-    const char *state = view->typed_too_much   ? "too long: Ctrl-U"
-                        : view->typed->len > 0 ? "(typing)"
-                                               : "(not shown)";
-    if (view->mode == VIEW_MESSAGE && !view->typed_too_much)
+    if (view->mode == VIEW_MESSAGE)
         add_message(&row, &panel->look, view->typed);
     else
-        add_styled(&row, &panel->look, view->typed_too_much ? STYLE_BAD : STYLE_DIM, state, strlen(state));
+        add_styled(&row, &panel->look, STYLE_DIM, "(not shown)", strlen("(not shown)"));
     sheet_add_row(panel, row.data);
     buf_free(&row);
     const struct key_label labels[] = {
@@ -176,13 +180,24 @@ static void add_count(struct buf *text, const struct look *look, size_t count, c
         buf_truncate(text, before);
 }
 
+/* This is said in the rule, so that the row with the question is written only once. */
+static const char *hint_for(const struct view *view, const struct surroundings *around)
+{
+    if (!view_takes_text(view))
+        return around->key_came_too_soon ? "too soon: press again" : NULL;
+    if (view->typed_too_much)
+        return "too long: Ctrl-U";
+    return view->mode != VIEW_MESSAGE && view->typed->len > 0 ? "typing" : NULL;
+}
+
 static void add_status_rule(struct sheet *panel, const struct view *view, const struct surroundings *around)
 {
     const struct pager *pager = &view->pager;
+    const char *hint = hint_for(view, around);
     struct buf text = {0};
     buf_printf(&text, "%2d s left", around->seconds_left);
-    if (around->hint) {
-        buf_printf(&text, ", %s", around->hint);
+    if (hint) {
+        buf_printf(&text, ", %s", hint);
     } else if (pager->sheet.count > pager->height) {
         size_t page = (pager->top + pager->height - 1) / pager->height + 1;
         size_t later = (pager->sheet.count - pager_end(pager) + pager->height - 1) / pager->height;
@@ -192,8 +207,7 @@ static void add_status_rule(struct sheet *panel, const struct view *view, const 
     add_count(&text, &panel->look, around->waiting, "waiting");
     add_count(&text, &panel->look, grants, grants == 1 ? "grant" : "grants");
     add_count(&text, &panel->look, around->status->running.count, "running");
-    add_rule(panel, STYLE_DIM, around->hint || around->seconds_left <= 10 ? STYLE_WARNING : STYLE_PLAIN,
-             &text);
+    add_rule(panel, STYLE_DIM, hint || around->seconds_left <= 10 ? STYLE_WARNING : STYLE_PLAIN, &text);
 }
 
 static void add_rows(struct sheet *panel, const struct sheet *sheet, size_t from, size_t to)

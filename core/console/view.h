@@ -30,7 +30,7 @@ struct surroundings {
     const struct console_status *status;
     size_t waiting;
     int seconds_left;
-    const char *hint; /* ASCII, or NULL */
+    bool key_came_too_soon;
 };
 
 /* Whether a prompt can be shown at all. */
