@@ -23,12 +23,16 @@ typedef void script_done(void *arg, const struct script_result *result);
  * within a deadline. `input` may be NULL; it is not copied, and must last until the end. The script may call:
  *   fail MESSAGE          print it, clean up and exit 1
  *   try WHAT COMMAND...   run it, or fail with "cannot WHAT: " and its error
+ *   receive WHAT CKSUM    write the input to the file named by $temporary, and verify it, or fail
  * The file named by $temporary is removed at the end.
  */
 struct script *script_run(struct transport *transport, struct route *route, const char *text,
                           const struct buf *input, script_done *done, void *arg);
 /* Only before `done` was called. */
 void script_cancel(struct script *script);
+
+/* Appends a space and the word, quoted for any sh. text_quote is for people, and for bash. */
+void script_add_word(struct buf *text, const char *word);
 
 /* Appends the value of the first line of `output` that reads "KEY VALUE". False if there is none. */
 bool script_field(const char *output, const char *key, struct buf *value);

@@ -15,5 +15,6 @@ struct transport {
     struct children *children;
     struct errands *errands;
     struct turns *turns;
+    struct map *gate_images; /* by architecture */
     char *window_bait; /* WIDE_WINDOW bytes that are never touched: see widen_window() */
 };

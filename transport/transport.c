@@ -1,7 +1,9 @@
 #include "transport/transport.h"
 
+#include "core/base/map.h"
 #include "transport/child.h"
 #include "transport/errand.h"
+#include "transport/gate_image.h"
 #include "transport/shared.h"
 #include "transport/turns.h"
 
@@ -31,6 +33,7 @@ struct transport *transport_new(struct event_base *base, const char *ssh_config)
     transport->children = children_new(base);
     transport->errands = errands_new(base);
     transport->turns = turns_new(base);
+    transport->gate_images = map_new();
     transport->window_bait = allocated(malloc(WIDE_WINDOW));
     return transport;
 }
@@ -42,6 +45,7 @@ void transport_free(struct transport *transport)
     errands_free(transport->errands);
     children_free(transport->children);
     turns_free(transport->turns);
+    map_free(transport->gate_images, gate_image_free);
     free(transport->window_bait);
     free(transport->home);
     free(transport->user);

@@ -9,6 +9,9 @@
 /* A router talks only to gates of its own version and protocol. */
 #define WIRE_VERSION FLEETGATE_VERSION "/1"
 
+/* What `fleetgated --version` prints. */
+#define GATE_VERSION_LINE "fleetgated " FLEETGATE_VERSION
+
 /* The gate writes this first, then its hello. */
 #define GATE_GREETING "\nfleetgated-greeting " WIRE_VERSION "\n"
 
