@@ -1,6 +1,7 @@
 #include "core/cli/table.h"
 
 #include "core/admin/audit.h"
+#include "core/admin/commands.h"
 
 #include <string.h>
 
@@ -11,6 +12,8 @@ const struct command *const subcommands[] = {
     /* Clients of the router */
 
     /* The operator's own tools */
+    &hosts_command,
+    &doctor_command,
     &audit_command,
 
     NULL,
