@@ -15,7 +15,7 @@
 #define FRAME_LIMIT_TO_ROUTER (512 * KIB)
 #define FRAME_LIMIT_TO_GATE (7 * MIB) /* printing JSON can make a request six times as long */
 #define FRAME_WINDOW (8 * MIB)        /* bytes that may be under way before a CREDIT */
-#define LINK_PING_MS 4000             /* the router pings a quiet link this often */
+#define LINK_PING_MS 3400             /* the router pings each link this often */
 #define LINK_SILENCE_MS 60000         /* after which a gate takes its link for dead */
 
 enum frame_type {

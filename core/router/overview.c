@@ -1,0 +1,172 @@
+#include "core/router/overview.h"
+
+#include "core/router/jobs.h"
+#include "core/router/peers.h"
+#include "hostsdb/hostname.h"
+#include "hostsdb/hostset.h"
+#include "hostsdb/notes.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+struct link_listing {
+    json_object *links;
+    uint32_t session;
+};
+
+static void add_link(const struct link_listing *listing, const char *name, const struct peer *peer)
+{
+    static const char *const states[] = {
+        [PEER_DOWN] = "down", [PEER_CONNECTING] = "connecting", [PEER_UP] = "up"};
+    json_object *link = js_append(listing->links, js_object());
+    js_set_string(link, "host", name);
+    js_set_string(link, "state", peer ? states[peer->state] : "closed");
+    js_set_string(link, "message", peer ? peer->failure : NULL);
+    if (!peer || peer->state != PEER_UP)
+        return;
+    js_set_string(link, "user", peer->hello.user);
+    js_set_bool(link, "eligible", peer->hello.eligible && !peer->hello.root);
+    js_set_bool(link, "granted", peer_has_grant(peer, listing->session));
+    json_object *grants = js_set(link, "grants", js_array());
+    for (size_t i = 0; i < peer->grant_count; i++)
+        js_append(grants, allocated(json_object_new_int64(peer->grants[i])));
+}
+
+static void list_peer(struct peer *peer, void *listing)
+{
+    add_link(listing, peer->names.items[0], peer);
+}
+
+static void add_job(json_object *jobs, const struct job *job)
+{
+    struct tally tally = job_tally(job);
+    json_object *entry = js_append(jobs, js_object());
+    js_set_string(entry, "id", job->id);
+    js_set_int(entry, "client", job->asker.number);
+    js_set_string(entry, "phase", job_phase_name(job));
+    js_set_string(entry, "summary", job->summary);
+    js_set_string(entry, "hosts", job->hosts);
+    js_set_int(entry, "total", (int64_t)job->run_count);
+    js_set_int(entry, "done", (int64_t)tally.done);
+    js_set_int(entry, "failed", (int64_t)tally.failed);
+}
+
+void overview_status(json_object *reply, struct client *client, const struct strlist *names)
+{
+    struct router *router = client->router;
+    struct link_listing listing = {js_set(reply, "links", js_array()), client->asker.number};
+    js_set_int(reply, "client", client->asker.number);
+    if (names->count == 0)
+        peers_each(router->peers, list_peer, &listing);
+    for (size_t i = 0; i < names->count; i++)
+        add_link(&listing, names->items[i], peers_find(router->peers, names->items[i]));
+
+    json_object *jobs = js_set(reply, "jobs", js_array());
+    const struct job *job = NULL;
+    TAILQ_FOREACH (job, &router->jobs, next)
+        if (job_is_visible(job, client) && (job->phase != JOB_DONE || (job->journaled && !job->delivered)))
+            add_job(jobs, job);
+}
+
+struct grant_listing {
+    struct strlist names;
+    uint32_t session;
+};
+
+static void list_if_granted(struct peer *peer, void *arg)
+{
+    struct grant_listing *listing = arg;
+    if (peer_has_grant(peer, listing->session))
+        strlist_add(&listing->names, peer->names.items[0]);
+}
+
+void overview_for_console(struct router *router, struct console_status *status)
+{
+    const struct client *client = NULL;
+    TAILQ_FOREACH (client, &router->clients, next) {
+        struct grant_listing listing = {.session = client->asker.number};
+        if (client->had_grant)
+            peers_each(router->peers, list_if_granted, &listing);
+        if (listing.names.count == 0)
+            continue;
+        char *hosts = hostset_fold((const char *const *)listing.names.items, listing.names.count);
+        strlist_adopt(&status->grants, xasprintf("client %u on %s", client->asker.number, hosts));
+        free(hosts);
+        strlist_free(&listing.names);
+    }
+    const struct job *job = NULL;
+    TAILQ_FOREACH (job, &router->jobs, next) {
+        if (job->phase == JOB_RUNNING && job->run_count == 1)
+            strlist_adopt(&status->running, xasprintf("on %s: %s", job->hosts, job->summary));
+        else if (job->phase == JOB_RUNNING)
+            strlist_adopt(&status->running, xasprintf("%zu of %zu hosts done: %s", job_tally(job).done,
+                                                      job->run_count, job->summary));
+    }
+}
+
+/* By spelling alone, as this only decides whether an agent must name a host; a miss errs towards yes. */
+static bool is_this_machine(const char *name, const struct host_entry *entry)
+{
+    static const char *const loopback[] = {"localhost", "127.0.0.1", "::1", NULL};
+    char own_name[NAME_SIZE] = "";
+    gethostname(own_name, sizeof(own_name) - 1);
+    return !(entry && entry->address) && (is_one_of(name, loopback) || strcasecmp(name, own_name) == 0);
+}
+
+static bool names_another_machine(const struct hostsdb *db)
+{
+    size_t count = 0;
+    bool found = false;
+    const struct host_entry *hosts = hostsdb_hosts(db, &count);
+    for (size_t i = 0; i < count; i++)
+        found |= !is_this_machine(hosts[i].name, &hosts[i]);
+    const struct host_group *groups = hostsdb_groups(db, &count);
+    for (size_t i = 0; i < count; i++)
+        for (char **member = groups[i].members.items; member && *member; member++)
+            found |= !strchr("@!", **member) && !is_this_machine(*member, NULL);
+    return found;
+}
+
+static void add_host(json_object *hosts, const struct host_entry *entry, json_object *notes)
+{
+    struct host_name parts;
+    struct problem problem;
+    json_object *host = js_set(hosts, entry->name, js_object());
+    js_set_string(host, "description", entry->description);
+    js_set_string(host, "os", entry->os);
+    if (!host_name_parse(entry->name, &parts, &problem))
+        return;
+    char *key = host_name_key(&parts);
+    json_object *note = js_member(notes, key, json_type_object);
+    if (note)
+        js_set(host, "notes", json_object_get(note));
+    json_object_object_del(notes, key);
+    free(key);
+}
+
+bool overview_hosts(json_object *reply, const struct router *router, struct problem *problem)
+{
+    json_object *notes = notes_load(problem);
+    if (!notes)
+        return false;
+    size_t count = 0;
+    json_object *hosts = js_set(reply, "hosts", js_object());
+    const struct host_entry *entries = hostsdb_hosts(router->hostsdb, &count);
+    for (size_t i = 0; i < count; i++)
+        add_host(hosts, &entries[i], notes);
+    struct json_object_iter unlisted;
+    json_object_object_foreachC(notes, unlisted)
+    {
+        js_set(js_set(hosts, unlisted.key, js_object()), "notes", json_object_get(unlisted.val));
+    }
+    json_object_put(notes);
+
+    json_object *groups = js_set(reply, "groups", js_object());
+    const struct host_group *listed = hostsdb_groups(router->hostsdb, &count);
+    for (size_t i = 0; i < count; i++)
+        js_set(groups, listed[i].name, js_strings(listed[i].members.items, listed[i].members.count));
+    js_set_bool(reply, "remote", names_another_machine(router->hostsdb));
+    return true;
+}

@@ -1,0 +1,10 @@
+/* The forms of a job's reply, as docs/protocol.md has them. */
+#pragma once
+
+#include "core/router/job.h"
+
+/* `fold` is the most output in a folded reply, or 0 for a plain one. A `streamed` reply has no output. */
+void reply_draft(struct draft *draft, const struct job *job, const char *id, size_t fold, bool streamed);
+
+/* Adds a page of the run's output to `reply`. Fails if the offset is past the end. */
+bool reply_page(json_object *reply, const struct run *run, const struct page *page, struct problem *problem);
