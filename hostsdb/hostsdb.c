@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/map.h"
+#include "core/base/text.h"
 #include "hostsdb/document.h"
 #include "hostsdb/hostname.h"
 #include "hostsdb/policy.h"
@@ -33,6 +34,23 @@ static bool get_text(json_object *fields, const char *key, const char **value, s
     return true;
 }
 
+/* An emoji or a line break in a note is no reason to refuse the file. It is kept escaped, and cut to the
+ * limit. */
+static bool get_note(json_object *fields, const char *key, const char **value, struct problem *problem)
+{
+    json_object *note = NULL;
+    if (!js_get(fields, key, json_type_string, &note, problem))
+        return false;
+    if (json_object_get_string_len(note) == 0)
+        return true;
+    struct buf plain = {0};
+    text_escape(&plain, json_object_get_string(note), (size_t)json_object_get_string_len(note));
+    *value = json_object_get_string(
+        js_set(fields, key, js_text(plain.data, text_cut(plain.data, plain.len, TEXT_LIMIT))));
+    buf_free(&plain);
+    return true;
+}
+
 static bool check_login(const struct host_entry *entry, struct problem *problem)
 {
     struct host_name name = {0};
@@ -54,8 +72,8 @@ static bool read_entry(json_object *fields, struct host_entry *entry, struct pro
     if (!json_object_is_type(fields, json_type_object))
         return fail(problem, "its entry must be an object; {} is the least");
     if (!js_check_keys(fields, keys, problem) ||
-        !get_text(fields, "description", &entry->description, problem) ||
-        !get_text(fields, "os", &entry->os, problem) ||
+        !get_note(fields, "description", &entry->description, problem) ||
+        !get_note(fields, "os", &entry->os, problem) ||
         !get_text(fields, "address", &entry->address, problem) ||
         !get_text(fields, "user", &entry->user, problem) ||
         !js_get_int(fields, "port", 1, 65535, &port, problem) ||

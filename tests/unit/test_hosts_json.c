@@ -106,6 +106,19 @@ static void test_an_entry_is_found_under_any_spelling(UNUSED void **state)
     buf_free(&text);
 }
 
+static void test_a_description_may_hold_anything_and_is_kept_escaped(UNUSED void **state)
+{
+    struct buf text =
+        quoted("{'hosts': {'a': {'description': '\\u26a0\\ufe0f old\\n\\u001b[2J', 'os': ''}}}");
+    struct problem problem;
+    struct hostsdb *db = hostsdb_parse(text.data, text.len, &problem);
+    assert_non_null(db);
+    assert_string_equal(hostsdb_find(db, "a")->description, "\u26a0\\ufe0f old\\n\\x1b[2J");
+    assert_null(hostsdb_find(db, "a")->os);
+    hostsdb_free(db);
+    buf_free(&text);
+}
+
 static void test_editing_eligibility_changes_nothing_else(UNUSED void **state)
 {
     static const char *const cases[][2] = {
@@ -139,6 +152,7 @@ int main(void)
         cmocka_unit_test(test_hand_written_forms_read_as_the_clean_file),
         cmocka_unit_test(test_c4_doubtful_files_are_refused_with_their_cause),
         cmocka_unit_test(test_an_entry_is_found_under_any_spelling),
+        cmocka_unit_test(test_a_description_may_hold_anything_and_is_kept_escaped),
         cmocka_unit_test(test_editing_eligibility_changes_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
