@@ -2,6 +2,7 @@
 
 #include "core/admin/audit.h"
 #include "core/admin/commands.h"
+#include "core/client/commands.h"
 
 #include <string.h>
 
@@ -10,6 +11,13 @@
 
 const struct command *const subcommands[] = {
     /* Clients of the router */
+    &run_command,
+    &copy_command,
+    &status_command,
+    &wait_command,
+    &cancel_command,
+    &secret_run_command,
+    &mcp_command,
 
     /* The operator's own tools */
     &hosts_command,

@@ -1,0 +1,45 @@
+/* A session with the router. Only connection_ask waits; other callers poll. */
+#pragma once
+
+#include "core/base/json.h"
+
+#include <poll.h>
+
+#define ANSWER_MS 10000 /* for what the router answers at once */
+
+/* One of the two: a line of the protocol, or some of a command's streamed output. */
+struct arrival {
+    json_object *message; /* the caller's to release */
+    const char *output;   /* lives until the next call on the connection */
+    size_t length;
+    bool of_stderr;
+};
+
+struct connection;
+
+/* A request with a new id. */
+json_object *new_request(const char *action) NEVER_NULL;
+/* For a caller that does not read the reply, which is therefore kept small. */
+json_object *new_cancel_request(const char *job) NEVER_NULL;
+
+/* `socket_option` is as for socket_path. NULL with a problem. */
+struct connection *connection_open(const char *socket_option, struct problem *problem);
+/* Accepts NULL. */
+void connection_close(struct connection *connection);
+
+/* Stamps the time on the request and queues it, with a copy of `source_fd` unless that is -1. */
+bool connection_send(struct connection *connection, json_object *request, int source_fd,
+                     struct problem *problem);
+
+struct pollfd connection_pollfd(const struct connection *connection);
+/* Reads and writes as poll's `revents` allow. */
+void connection_transfer(struct connection *connection, short revents);
+/* False when nothing more has come. */
+bool connection_next(struct connection *connection, struct arrival *arrival);
+/* Why nothing more will come, once connection_next is false; NULL while the connection lives. */
+const char *connection_failure(const struct connection *connection);
+
+/* Sends the request, which it takes over, and waits for its reply. NULL with a problem, also for a refusal.
+ */
+json_object *connection_ask(struct connection *connection, json_object *request, int patience_ms,
+                            struct problem *problem);

@@ -1,0 +1,194 @@
+#include "core/client/overview.h"
+
+#include "core/base/map.h"
+#include "core/base/text.h"
+#include "core/client/model_text.h"
+#include "core/client/quoting.h"
+#include "core/client/reply.h"
+#include "hostsdb/hostname.h"
+#include "hostsdb/hostset.h"
+#include "hostsdb/notes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORDS_LIMIT 300
+
+static void add_local_host(json_object *hosts, const char *name, const struct hostsdb *db, json_object *notes)
+{
+    json_object *host = js_set(hosts, name, js_object());
+    const struct host_entry *entry = hostsdb_find(db, name);
+    js_set_string(host, "description", entry ? entry->description : NULL);
+    js_set_string(host, "os", entry ? entry->os : NULL);
+    struct host_name parsed;
+    struct problem ignored;
+    if (!host_name_parse(name, &parsed, &ignored))
+        return;
+    char *key = host_name_key(&parsed);
+    js_set(host, "notes", json_object_get(js_member(notes, key, json_type_object)));
+    free(key);
+}
+
+json_object *overview_local_hosts(void)
+{
+    json_object *reply = js_object();
+    json_object *hosts = js_set(reply, "hosts", js_object()), *groups = js_set(reply, "groups", js_object());
+    struct problem ignored;
+    struct hostsdb *db = hostsdb_load(NULL, &ignored);
+    if (!db)
+        return reply;
+
+    struct strlist names = {0};
+    json_object *notes = notes_load(&ignored);
+    hostset_known(db, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++)
+        add_local_host(hosts, names.items[i], db, notes);
+    size_t count = 0;
+    const struct host_group *group = hostsdb_groups(db, &count);
+    for (size_t i = 0; i < count; i++)
+        js_set(groups, group[i].name, js_strings(group[i].members.items, group[i].members.count));
+    json_object_put(notes);
+    strlist_free(&names);
+    hostsdb_free(db);
+    return reply;
+}
+
+static void add_folded(struct buf *out, const struct strlist *names, size_t most)
+{
+    char *folded = hostset_fold((const char *const *)names->items, names->count);
+    quote_brief(out, folded, most);
+    free(folded);
+}
+
+static void add_words(struct buf *out, const char *before, json_object *object, const char *key)
+{
+    if (field_is(object, key, ""))
+        return;
+    buf_puts(out, before);
+    quote_brief(out, field_text(object, key), WORDS_LIMIT);
+}
+
+/* Hosts of which the same is said share a line. */
+static void add_saying(struct map *sayings, struct buf *saying, const char *host)
+{
+    struct strlist *hosts = map_get(sayings, buf_text(saying));
+    if (!hosts)
+        map_put(sayings, buf_text(saying), hosts = xcalloc(1, sizeof(*hosts)));
+    strlist_add(hosts, host);
+    buf_free(saying);
+}
+
+static void write_saying(const char *saying, void *hosts, void *out)
+{
+    if (saying[0]) {
+        buf_puts(out, "  ");
+        add_folded(out, hosts, 64 * KIB);
+        buf_printf(out, ":%s\n", saying);
+    }
+    strlist_free(hosts);
+}
+
+static void write_sayings(struct buf *out, struct map *sayings)
+{
+    map_each(sayings, write_saying, out);
+    map_free(sayings, free);
+}
+
+static void add_groups(struct buf *out, json_object *groups, size_t most)
+{
+    struct buf text = {0};
+    struct json_object_iter group;
+    json_object_object_foreachC(groups, group)
+    {
+        buf_printf(&text, "%s@%s = ", text.len > 0 ? "; " : "", group.key);
+        struct buf members = {0};
+        json_object *member;
+        for (size_t i = 0; (member = field_item(groups, group.key, i)); i++)
+            buf_printf(&members, "%s%s", i > 0 ? "," : "", json_object_get_string(member));
+        quote_brief(&text, buf_text(&members), most / 4);
+        buf_free(&members);
+    }
+    if (text.len > 0) {
+        buf_puts(out, "Groups: ");
+        quote_brief(out, text.data, most);
+        buf_putc(out, '\n');
+    }
+    buf_free(&text);
+}
+
+void overview_hosts(struct buf *out, json_object *reply, size_t most)
+{
+    json_object *hosts = js_member(reply, "hosts", json_type_object);
+    json_object *groups = js_member(reply, "groups", json_type_object);
+    if (!hosts || json_object_object_length(hosts) == 0) {
+        buf_puts(out, "No hosts are listed here. Any name that the operator's ssh knows will do.\n");
+        return;
+    }
+    size_t end = out->len + most;
+    struct strlist names = {0};
+    struct map *sayings = map_new();
+    struct json_object_iter host;
+    json_object_object_foreachC(hosts, host)
+    {
+        struct buf saying = {0};
+        json_object *notes = js_member(host.val, "notes", json_type_object);
+        add_words(&saying, " ", host.val, "description");
+        add_words(&saying, saying.len > 0 ? ", " : " ", host.val, "os");
+        add_words(&saying, " | an agent's note: ", notes, "description");
+        add_words(&saying, " | os, as an agent noted: ", notes, "os");
+        add_saying(sayings, &saying, host.key);
+        strlist_add(&names, host.key);
+    }
+    if (groups)
+        add_groups(out, groups, most / 3);
+    buf_printf(out, "Known hosts (%zu): ", names.count);
+    add_folded(out, &names, most / 3);
+    buf_putc(out, '\n');
+    write_sayings(out, sayings);
+    model_cut(out, end, "  ...\n");
+    strlist_free(&names);
+}
+
+static void describe_link(struct buf *out, json_object *link)
+{
+    add_words(out, " ", link, "state");
+    add_words(out, ", as ", link, "user");
+    if (field_is(link, "state", "up"))
+        buf_puts(out, js_bool(link, "eligible") ? ", eligible" : ", always prompts");
+    if (js_bool(link, "granted"))
+        buf_puts(out, ", granted to this session");
+    json_object *client;
+    for (size_t i = 0; (client = field_item(link, "grants", i)); i++)
+        buf_printf(out, "%s %" PRId64, i > 0 ? "," : ", grant held by client", json_object_get_int64(client));
+    add_words(out, "\n" DATA_MARK, link, "message");
+}
+
+static void add_job(struct buf *out, json_object *job)
+{
+    add_words(out, "  ", job, "id");
+    add_words(out, ": ", job, "phase");
+    add_words(out, " on ", job, "hosts");
+    buf_printf(out, ", %" PRId64 " of %" PRId64 " done, %" PRId64 " failed, client %" PRId64,
+               js_int(job, "done"), js_int(job, "total"), js_int(job, "failed"), js_int(job, "client"));
+    add_words(out, ": ", job, "summary");
+    buf_putc(out, '\n');
+}
+
+void overview_status(struct buf *out, json_object *reply)
+{
+    json_object *item;
+    buf_printf(out, "The console is running; this is client %" PRId64 ".\n", js_int(reply, "client"));
+    buf_puts(out, field_item(reply, "links", 0) ? "Links:\n" : "No links are open.\n");
+    struct map *sayings = map_new();
+    for (size_t i = 0; (item = field_item(reply, "links", i)); i++) {
+        struct buf saying = {0};
+        describe_link(&saying, item);
+        add_saying(sayings, &saying, field_text(item, "host"));
+    }
+    write_sayings(out, sayings);
+
+    buf_puts(out, field_item(reply, "jobs", 0) ? "Jobs:\n" : "No jobs.\n");
+    for (size_t i = 0; (item = field_item(reply, "jobs", i)); i++)
+        add_job(out, item);
+}

@@ -1,0 +1,174 @@
+#include "core/client/printout.h"
+
+#include "core/base/command.h"
+#include "core/client/reply.h"
+#include "core/client/report.h"
+
+#include <inttypes.h>
+
+#define NO_LIMIT (SIZE_MAX / 2)
+
+struct printer {
+    struct connection *connection;
+    struct outlet *out;
+    struct outlet *err; /* NULL for a report, where output is quoted and all goes to `out` */
+    struct quoter quoter;
+    bool incomplete;
+};
+
+static void put(struct report *report, const struct excerpt *excerpt, const struct buf *bytes)
+{
+    struct printer *printer = report->arg;
+    if (printer->err) {
+        outlet_pass(excerpt->of_stderr ? printer->err : printer->out, buf_text(bytes), bytes->len);
+        return;
+    }
+    quoter_add(&printer->quoter, &report->text, buf_text(bytes), bytes->len);
+    if (report->text.len > 64 * KIB)
+        outlet_flush(printer->out, &report->text);
+}
+
+static void put_gap(struct report *report, uint64_t length)
+{
+    struct printer *printer = report->arg;
+    if (printer->err) {
+        complain("%" PRIu64 " bytes in the middle of the output were not kept", length);
+        return;
+    }
+    quoter_finish(&printer->quoter, &report->text);
+    buf_printf(&report->text, "[%" PRIu64 " bytes were not kept]\n", length);
+}
+
+/* Returns where the page starts: at `from`, or later if bytes were dropped. */
+static uint64_t fetch(struct report *report, const struct excerpt *excerpt, uint64_t from, struct buf *bytes)
+{
+    struct printer *printer = report->arg;
+    json_object *request = new_request("wait");
+    js_set_string(request, "job", field_text(report->reply, "job"));
+    js_set_string(request, "host", excerpt->host);
+    json_object *page = js_set(request, "page", js_object());
+    js_set_string(page, "stream", excerpt->of_stderr ? "stderr" : "stdout");
+    js_set_int(page, "offset", (int64_t)from);
+    js_set_int(page, "length", (int64_t)MIN(MIB, excerpt->offset + excerpt->size - from));
+
+    struct problem problem;
+    json_object *reply = connection_ask(printer->connection, request, ANSWER_MS, &problem);
+    if (!reply) {
+        complain("cannot fetch the rest of the output: %s", problem.text);
+        printer->incomplete = true;
+    }
+    field_decode(bytes, reply, "data");
+    uint64_t start = (uint64_t)js_int(reply, "offset");
+    json_object_put(reply);
+    return MAX(start, from);
+}
+
+static void put_middle(struct report *report, const struct excerpt *excerpt)
+{
+    struct printer *printer = report->arg;
+    uint64_t end = excerpt->offset + excerpt->size - excerpt->tail.len;
+    for (uint64_t at = excerpt->offset + excerpt->head.len; at < end && !printer->out->error;) {
+        struct buf bytes = {0};
+        uint64_t start = printer->incomplete ? end : fetch(report, excerpt, at, &bytes);
+        start = bytes.len > 0 ? MIN(start, end) : end;
+        if (start > at)
+            put_gap(report, start - at);
+        buf_truncate(&bytes, MIN(bytes.len, end - start));
+        put(report, excerpt, &bytes);
+        at = start + bytes.len;
+        buf_free(&bytes);
+    }
+}
+
+static void add_excerpt(struct report *report, const struct excerpt *excerpt)
+{
+    struct printer *printer = report->arg;
+    if (excerpt->of_stderr && !printer->err)
+        buf_printf(&report->text, "%s:\n", excerpt->title);
+    put(report, excerpt, &excerpt->head);
+    put_middle(report, excerpt);
+    put(report, excerpt, &excerpt->tail);
+    quoter_finish(&printer->quoter, &report->text);
+}
+
+static struct report report_for(struct printer *printer, json_object *reply)
+{
+    printer->quoter.mark = DATA_MARK;
+    return (struct report){.reply = reply,
+                           .hosts_limit = NO_LIMIT,
+                           .text_limit = NO_LIMIT,
+                           .add_excerpt = add_excerpt,
+                           .arg = printer};
+}
+
+bool print_folded(struct connection *connection, json_object *reply, struct outlet *out)
+{
+    struct printer printer = {.connection = connection, .out = out};
+    struct report report = report_for(&printer, reply);
+    report_headline(&report.text, reply);
+    buf_putc(&report.text, '\n');
+    json_object *group;
+    for (size_t i = 0; (group = field_item(reply, "groups", i)); i++)
+        report_group(&report, group);
+    outlet_flush(out, &report.text);
+    return !printer.incomplete;
+}
+
+bool print_bare_output(struct connection *connection, json_object *reply, struct outlet *out,
+                       struct outlet *err)
+{
+    struct printer printer = {.connection = connection, .out = out, .err = err};
+    struct report report = report_for(&printer, reply);
+    json_object *step, *group = field_item(reply, "groups", 0);
+    for (size_t i = 0; (step = field_item(group, "steps", i)); i++)
+        report_streams(&report, group, step);
+    buf_free(&report.text);
+    return !printer.incomplete;
+}
+
+static void print_ending(json_object *result)
+{
+    struct buf text = {0};
+    if (js_string(result, "hosts"))
+        buf_printf(&text, "%s: ", js_string(result, "hosts"));
+    report_ending(&text, result);
+    complain("%s%s%s", text.data, field_is(result, "message", "") ? "" : ": ", field_text(result, "message"));
+    buf_free(&text);
+}
+
+static void print_step_remarks(json_object *reply, json_object *group)
+{
+    json_object *step;
+    for (size_t i = 0; (step = field_item(group, "steps", i)); i++) {
+        json_object *file = js_member(step, "file", json_type_object);
+        if (file && !field_is(file, "state", "read"))
+            complain("%s: %s", field_text(file, "path"), field_text(file, "state"));
+        if (js_string(file, "message") || js_string(step, "message"))
+            complain("%s", field_text(js_string(file, "message") ? file : step, "message"));
+        if (js_int(step, "exit_code") != 0 && field_item(reply, "labels", 1))
+            complain("step %zu failed with exit code %" PRId64, i + 1, js_int(step, "exit_code"));
+    }
+}
+
+static json_object *first_result(json_object *reply)
+{
+    json_object *results = js_member(reply, "results", json_type_object);
+    if (results && json_object_object_length(results) > 0)
+        return json_object_iter_peek_value((struct json_object_iterator[]){json_object_iter_begin(results)});
+    return field_item(reply, "groups", 0) ? field_item(reply, "groups", 0) : reply;
+}
+
+void print_causes(json_object *reply, bool after_report)
+{
+    struct tally tally = reply_tally(reply);
+    json_object *note, *first = first_result(reply);
+    for (size_t i = 0; (note = field_item(reply, "notes", i)); i++)
+        complain("note: %s", json_object_get_string(note));
+    if (!after_report)
+        print_step_remarks(reply, first);
+    if (tally.outcomes[OUTCOME_OK] == 0)
+        print_ending(first);
+    if (tally.outcomes[OUTCOME_LOST] > 0)
+        complain("find out how it ended with: fleetgate wait %s",
+                 field_text(reply, js_string(reply, "job") ? "job" : "id"));
+}

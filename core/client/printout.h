@@ -1,0 +1,13 @@
+/* A finished job's result, printed in full for a person or a script. */
+#pragma once
+
+#include "core/client/connection.h"
+#include "core/client/outlet.h"
+
+/* Both fetch what the folded reply left out, and return false if some of that could not be had. */
+bool print_folded(struct connection *connection, json_object *reply, struct outlet *out);
+bool print_bare_output(struct connection *connection, json_object *reply, struct outlet *out,
+                       struct outlet *err);
+
+/* Says on standard error what the exit status and a command's own output leave unsaid. */
+void print_causes(json_object *reply, bool after_report);

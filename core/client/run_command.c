@@ -1,0 +1,154 @@
+#include "core/base/files.h"
+#include "core/base/text.h"
+#include "core/client/commands.h"
+#include "core/client/connection.h"
+#include "core/client/flags.h"
+#include "core/client/follow.h"
+#include "core/request/request.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The file may be a pipe, as from <(...), so the read may block. */
+static bool read_named(const char *path, struct buf *text, struct problem *problem)
+{
+    bool is_input = strcmp(path, "-") == 0;
+    int fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    bool whole = fd >= 0 && read_all(fd, REQUEST_LIMIT, text);
+    if (!whole && errno == EFBIG)
+        problem_set(problem, "%s is over a request's limit of 1 MiB; send it with `fleetgate copy`", path);
+    else if (!whole)
+        problem_set(problem, "cannot read %s: %s", path, strerror(errno));
+    if (fd >= 0 && !is_input)
+        close(fd);
+    return whole;
+}
+
+static bool set_steps(const char *value, json_object *request, struct problem *problem)
+{
+    if (value[0] == '[')
+        return flags_json("steps", value, strlen(value), request, problem);
+    struct buf text = {0};
+    bool good =
+        read_named(value, &text, problem) && flags_json("steps", buf_text(&text), text.len, request, problem);
+    buf_free(&text);
+    return good;
+}
+
+static bool set_command(const struct invocation *invocation, json_object *request, struct problem *problem)
+{
+    const struct strlist *argv = operands(invocation);
+    const char *steps = option_text(invocation, "steps"), *pipeline = option_text(invocation, "pipeline");
+    if ((argv->count > 0) + (steps != NULL) + (pipeline != NULL) != 1)
+        return fail(problem, "give one of these: -- PROGRAM ARG..., --pipeline or --steps");
+    if (steps)
+        return set_steps(steps, request, problem);
+    if (pipeline)
+        return flags_json("pipeline", pipeline, strlen(pipeline), request, problem);
+    js_set(request, "argv", js_strings(argv->items, argv->count));
+    return true;
+}
+
+static bool set_input(const struct invocation *invocation, json_object *request, struct problem *problem)
+{
+    const char *given = option_text(invocation, "stdin"), *path = option_text(invocation, "stdin-file");
+    if (given && path)
+        return fail(problem, "give --stdin or --stdin-file, not both");
+    if (!given && !path)
+        return true;
+    struct buf text = {0};
+    buf_puts(&text, given ? given : "");
+    bool good = (given || read_named(path, &text, problem)) &&
+                (text_is_utf8(text.data, text.len) ||
+                 fail(problem, "the input is not UTF-8 text; send binary data with `fleetgate copy`"));
+    if (good)
+        js_set(request, "stdin", js_text(text.data, text.len));
+    buf_free(&text);
+    return good;
+}
+
+static bool set_env(const struct strlist *settings, json_object *request, struct problem *problem)
+{
+    json_object *env = settings->count > 0 ? js_set(request, "env", js_object()) : NULL;
+    for (size_t i = 0; i < settings->count; i++) {
+        const char *setting = settings->items[i], *equals = strchr(setting, '=');
+        if (!equals)
+            return fail(problem, "--env takes NAME=VALUE, not '%s'", setting);
+        char *name = xstrndup(setting, (size_t)(equals - setting));
+        js_set_string(env, name, equals + 1);
+        free(name);
+    }
+    return true;
+}
+
+static bool set_secret(const struct invocation *invocation, json_object *request, struct problem *problem)
+{
+    if (!option_given(invocation, "secret"))
+        return !option_given(invocation, "secret-fd") || fail(problem, "--secret-fd needs --secret LABEL");
+    json_object *secret = js_set(request, "secret", js_object());
+    js_set_string(secret, "label", option_text(invocation, "secret"));
+    js_set_bool(secret, "fd", option_given(invocation, "secret-fd"));
+    return true;
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct problem problem;
+    json_object *request = new_request("exec");
+    flags_hosts(option_values(invocation, "host"), request);
+    js_set_string(request, "cwd", option_text(invocation, "cwd"));
+    js_set_bool(request, "forward_agent", option_given(invocation, "forward-agent"));
+    if (set_command(invocation, request, &problem) && flags_labels(invocation, request, &problem) &&
+        flags_fleet(invocation, request, &problem) && set_input(invocation, request, &problem) &&
+        set_env(option_values(invocation, "env"), request, &problem) &&
+        set_secret(invocation, request, &problem))
+        return follow_request(invocation, request, SHOW_OUTPUT);
+    json_object_put(request);
+    return usage_error(&run_command, problem.text);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .summary = "Run a command on hosts, once the operator approves",
+    .operands = "-- PROGRAM [ARG...]",
+    .operand_kind = ARGUMENT_PROGRAM,
+    .most_operands = ANY_NUMBER,
+    .description =
+        "Sends one request to the console. The command runs as root unless --no-privilege is given, and no "
+        "shell reads it. Ctrl-C cancels it.\n"
+        "For one host, output passes through as it comes, and the exit status is the command's. For several, "
+        "equal results are folded, failures first, and the status is 0 if all succeeded and otherwise 1. It is "
+        "125 when nothing ran, 124 when the command was killed, 123 when its end is unknown, and 2 for wrong "
+        "usage.",
+    .options =
+        (const struct command_option[]){
+            {"host", 'H', ARGUMENT_HOSTS, "HOSTS", "Where to run; this machine by default", true},
+            FLEET_OPTIONS,
+            {"pipeline", 0, ARGUMENT_TEXT, "JSON", "In place of PROGRAM: commands joined by pipes", false},
+            {"steps", 0, ARGUMENT_FILE, "FILE",
+             "In place of PROGRAM: a JSON array of steps, from FILE, from - for input, or given here", false},
+            {"cwd", 0, ARGUMENT_TEXT, "PATH", "Start in this directory; / by default", false},
+            {"env", 0, ARGUMENT_TEXT, "NAME=VALUE", "Set LANG, LC_*, TZ, TERM, HOME or DEBIAN_FRONTEND",
+             true},
+            {"stdin", 0, ARGUMENT_TEXT, "TEXT", "The command's input; it has none by default", false},
+            {"stdin-file", 0, ARGUMENT_FILE, "FILE", "The same from a file, or from - for input", false},
+            {"secret", 0, ARGUMENT_TEXT, "LABEL", "Have the operator type the command's input", false},
+            {"secret-fd", 0, ARGUMENT_NONE, NULL, "Put that secret on /dev/fd/3 instead", false},
+            {"forward-agent", 0, ARGUMENT_NONE, NULL, "Lend it the SSH agent; needs --no-privilege", false},
+            LABEL_OPTIONS,
+            {0},
+        },
+    .examples =
+        (const struct command_example[]){
+            {"Look at a group, without sudo", "fleetgate run -H @web --no-privilege -- df -h /"},
+            {"Restart one host first, then ten at a time",
+             "fleetgate run -H @web --rollout first=1,batch=10 -- systemctl restart nginx"},
+            {"Two steps behind one key",
+             "fleetgate run -H db1 --steps '[{\"argv\":[\"sync\"]},{\"reboot\":{}}]'"},
+            {0},
+        },
+    .run = run,
+};
