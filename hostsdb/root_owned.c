@@ -1,0 +1,111 @@
+#include "hostsdb/root_owned.h"
+
+#include "core/base/broker_protocol.h"
+#include "core/base/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MOST_LINKS 40
+#define BROKER_SIZE_LIMIT (16 * MIB)
+#define HOW_TO_INSTALL "run `fleetgate install-broker` on that machine, or `fleetgate deploy HOST --broker`"
+
+static bool check_entry(const char *path, struct stat *status, struct problem *problem)
+{
+    if (lstat(path, status) != 0) {
+        int error = errno;
+        problem_set(problem, "cannot look at %s: %s", path, strerror(error));
+        errno = error;
+        return false;
+    }
+    if (status->st_uid != 0)
+        problem_set(problem, "%s is not owned by root (mend: sudo chown -h root %s)", path, path);
+    else if (!S_ISLNK(status->st_mode) && (status->st_mode & (S_IWGRP | S_IWOTH)))
+        problem_set(problem, "%s is writable by other accounts than root (mend: sudo chmod go-w %s)", path,
+                    path);
+    else
+        return true;
+    errno = EPERM;
+    return false;
+}
+
+/* Checks each part of `path`, going on from the real folder in `real`, which is empty for the root. */
+static bool walk(struct buf *real, const char *path, int *links, struct problem *problem)
+{
+    if (path[0] == '/')
+        buf_truncate(real, 0);
+    for (size_t length = 0; *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        size_t parent = real->len;
+        if (length <= 2 && strspn(path, ".") == length) {
+            if (length == 2 && parent > 0)
+                buf_truncate(real, (size_t)(strrchr(real->data, '/') - real->data));
+            continue;
+        }
+        buf_printf(real, "/%.*s", (int)length, path);
+        struct stat status;
+        if (!check_entry(real->data, &status, problem))
+            return false;
+        if (!S_ISLNK(status.st_mode))
+            continue;
+        char target[PATH_MAX] = "";
+        if (++*links > MOST_LINKS || readlink(real->data, target, sizeof(target) - 1) <= 0) {
+            problem_set(problem, "cannot follow the link %s", real->data);
+            errno = ELOOP;
+            return false;
+        }
+        buf_truncate(real, parent);
+        if (!walk(real, target, links, problem))
+            return false;
+    }
+    return true;
+}
+
+char *root_owned_path(const char *path, struct problem *problem)
+{
+    struct buf real = {0};
+    struct stat root;
+    int links = 0;
+    if (check_entry("/", &root, problem) && walk(&real, path, &links, problem))
+        return buf_take(&real);
+    buf_free(&real);
+    return NULL;
+}
+
+bool broker_version_matches(const char *path)
+{
+    struct buf program = {0};
+    bool matches = read_file(path, BROKER_SIZE_LIMIT, &program) &&
+                   memmem(program.data, program.len, BROKER_BANNER, strlen(BROKER_BANNER));
+    buf_free(&program);
+    return matches;
+}
+
+static char *check_broker(const char *path, struct problem *problem)
+{
+    char *real = root_owned_path(path, problem);
+    if (!real) {
+        problem_set(problem, "the broker cannot be trusted with a secret: %s", problem->text);
+        return NULL;
+    }
+    if (broker_version_matches(real))
+        return real;
+    problem_set(problem, "the broker %s is of another version than this gate; " HOW_TO_INSTALL, path);
+    free(real);
+    return NULL;
+}
+
+char *broker_find(struct problem *problem)
+{
+    static const char *const places[] = {BROKER_INSTALL_PATH, "/usr/libexec/fleetgate-broker"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (access(places[i], F_OK) == 0)
+            return check_broker(places[i], problem);
+    problem_set(problem, "an unprivileged command gets a secret only through fleetgate-broker, which is not "
+                         "installed; ask the operator to " HOW_TO_INSTALL);
+    return NULL;
+}

@@ -1,0 +1,18 @@
+/* Files that only root can change: the broker, its allowlist and the programs on that list. */
+#pragma once
+
+#include "core/base/problem.h"
+
+#define BROKER_INSTALL_PATH "/usr/local/libexec/fleetgate-broker"
+
+/*
+ * The real path of a file, if root alone can change it and every folder and link on the way to it. Otherwise
+ * NULL, with a problem that says how to mend it; errno is then ENOENT only if something is missing.
+ */
+char *root_owned_path(const char *path, struct problem *problem);
+
+/* Whether the file is a broker that speaks this gate's protocol. It is read, not run. */
+bool broker_version_matches(const char *path);
+
+/* The real path of a root-owned broker of this version, or NULL with a problem. */
+char *broker_find(struct problem *problem);
