@@ -186,7 +186,7 @@ static void render_step(struct sheet *sheet, const struct request_fields *fields
         render_change(sheet, pen, step, programs);
     else
         render_pipeline(sheet, pen, step->stages, step->stage_count, programs);
-    if (numbered && step->privileged && !step_is_root(step))
+    if (numbered && step->run_as && !step_is_root(step))
         render_word(sheet, (struct pen){.label = "as", .style = STYLE_WARNING}, "", step->run_as, "");
     render_settings(sheet, step, fields->secret_on_fd);
     render_notes(sheet, step);
