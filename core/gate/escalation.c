@@ -1,0 +1,216 @@
+#include "core/gate/escalation.h"
+
+#include "core/gate/askpass.h"
+#include "core/gate/programs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *via_name(enum via via)
+{
+    return via == VIA_PKEXEC ? "pkexec" : "sudo";
+}
+
+static void add_words(struct strlist *list, char *const *words)
+{
+    for (; words && *words; words++)
+        strlist_add(list, *words);
+}
+
+static void add_environment(struct strlist *out, const struct strlist *base, const struct strlist *wanted)
+{
+    add_words(out, wanted->items);
+    for (size_t i = 0; i < base->count; i++) {
+        size_t name = strcspn(base->items[i], "=") + 1;
+        bool replaced = false;
+        for (size_t j = 0; j < wanted->count; j++)
+            replaced |= strncmp(base->items[i], wanted->items[j], name) == 0;
+        if (!replaced)
+            strlist_add(out, base->items[i]);
+    }
+}
+
+static enum via choose_via(const struct rules *rules, const struct step *step, enum rights rights)
+{
+    if (rights == RIGHTS_OF_BROKER)
+        return VIA_SUDO;
+    if (rights == RIGHTS_OF_USER || !step->privileged)
+        return VIA_NOTHING;
+    if (rules->login_is_root && (!step->run_as || strcmp(step->run_as, "root") == 0))
+        return VIA_NOTHING;
+    return rules->policy.use_pkexec ? VIA_PKEXEC : VIA_SUDO;
+}
+
+static void add_opening(const struct plan *plan, bool may_ask, struct strlist *argv)
+{
+    strlist_add(argv, via_name(plan->via));
+    if (plan->via == VIA_PKEXEC) {
+        strlist_add(argv, "--disable-internal-agent");
+        strlist_add(argv, "--keep-cwd");
+    } else if (may_ask) {
+        strlist_add(argv, "-Ap");
+        strlist_add(argv, SUDO_PROMPT_START "%p:");
+    } else {
+        strlist_add(argv, "-n");
+    }
+    if (plan->run_as) {
+        strlist_add(argv, plan->via == VIA_PKEXEC ? "--user" : "-u");
+        strlist_add(argv, plan->run_as);
+    }
+}
+
+/* For what sudo and pkexec cannot do themselves: enter a folder that is closed to us; pass on variables. */
+static bool add_env_wrapper(struct plan *plan, const char *cwd, const struct strlist *variables,
+                            struct problem *problem)
+{
+    if (strchr(plan->program, '='))
+        return fail(problem, "this needs env, which would take %.500s for a variable; link to it under a name "
+                             "without \"=\"", plan->program);
+    strlist_add(&plan->argv, "/usr/bin/env");
+    if (cwd) {
+        strlist_add(&plan->argv, "-C");
+        strlist_add(&plan->argv, cwd);
+    }
+    add_words(&plan->argv, variables->items);
+    return true;
+}
+
+static bool plan_escalated(struct plan *plan, struct runtime *runtime, const struct step *step,
+                           const struct launch *launch, struct problem *problem)
+{
+    static const struct strlist none = {0};
+    bool for_step = launch->rights == RIGHTS_OF_STEP;
+    if (!(plan->path = program_find(via_name(plan->via))))
+        return fail(problem, "%s is not installed on this host; install it, or send \"privileged\": false",
+                    via_name(plan->via));
+    plan->run_as = for_step ? step->run_as : NULL;
+    add_environment(&plan->environment, &runtime->environment, &none);
+    plan->may_ask =
+        for_step && (plan->via == VIA_PKEXEC || askpass_add_variables(runtime->askpass, &plan->environment));
+    add_opening(plan, plan->may_ask, &plan->argv);
+
+    const struct strlist *variables = for_step ? &step->env : &none;
+    if (plan->via == VIA_SUDO) {
+        add_words(&plan->argv, variables->items);
+        variables = &none;
+    }
+    plan->program_at = plan->argv.count;
+    bool closed_cwd = for_step && step->cwd && access(step->cwd, X_OK) != 0 && errno == EACCES;
+    if (closed_cwd)
+        plan->cwd = NULL;
+    if ((closed_cwd || variables->count > 0) &&
+        !add_env_wrapper(plan, closed_cwd ? step->cwd : NULL, variables, problem))
+        return false;
+    strlist_add(&plan->argv, launch->path); /* absolute, so never taken for an option or a variable */
+    add_words(&plan->argv, launch->argv + 1);
+    return true;
+}
+
+bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step, const struct launch *launch,
+                struct problem *problem)
+{
+    *plan = (struct plan){
+        .via = choose_via(&runtime->rules, step, launch->rights),
+        .program = xstrdup(launch->path),
+        .cwd = step->cwd,
+    };
+    if (plan->via != VIA_NOTHING)
+        return plan_escalated(plan, runtime, step, launch, problem);
+    plan->path = xstrdup(launch->path);
+    plan->no_new_privs = launch->rights == RIGHTS_OF_USER || !step->privileged;
+    add_words(&plan->argv, launch->argv);
+    add_environment(&plan->environment, &runtime->environment, &step->env);
+    return true;
+}
+
+void plan_free(struct plan *plan)
+{
+    free(plan->path);
+    free(plan->program);
+    strlist_free(&plan->argv);
+    strlist_free(&plan->environment);
+}
+
+void plan_probe(const struct plan *plan, struct strlist *argv)
+{
+    add_opening(plan, false, argv);
+    strlist_add(argv, "-l");
+    add_words(argv, plan->argv.items + plan->program_at);
+}
+
+void plan_kill(const struct plan *plan, pid_t group, struct strlist *argv)
+{
+    add_opening(plan, false, argv);
+    char *kill_program = program_find("kill");
+    if (kill_program) {
+        strlist_adopt(argv, kill_program);
+        strlist_add(argv, "-KILL");
+        strlist_add(argv, "--");
+        strlist_adopt(argv, xasprintf("-%d", (int)group));
+    } else {
+        strlist_add(argv, "/bin/sh");
+        strlist_add(argv, "-c");
+        strlist_adopt(argv, xasprintf("kill -KILL -%d", (int)group));
+    }
+}
+
+/* pkexec becomes the command. So may sudo; otherwise it starts to catch the signals that it relays. */
+bool escalation_has_passed(enum via via, const struct process_facts *facts)
+{
+    const uint64_t relayed = UINT64_C(1) << (SIGCONT - 1) | UINT64_C(1) << (SIGWINCH - 1);
+    return strcmp(facts->name, via_name(via)) != 0 || (via == VIA_SUDO && (facts->caught & relayed));
+}
+
+static bool holds_any(const char *text, const char *const *phrases)
+{
+    for (; *phrases; phrases++)
+        if (strstr(text, *phrases))
+            return true;
+    return false;
+}
+
+static enum finding judge_sudo(const struct child_end *end, const char *errors)
+{
+    /* sudo itself always runs in English, since a step's variables come as its arguments. */
+    static const char *const refusals[] = {
+        " is not in the sudoers file",
+        " is not allowed to execute '",
+        " is not allowed to run sudo on ",
+        " is not authorized to run sudo",
+        "I'm afraid I can't do that",
+        "sudo: sorry, you must have a tty",
+        "sudo: account validation failure",
+        "sudo: PAM a",
+        "sudo: a password is required",
+        "sudo: no password was provided",
+        " incorrect password attempt",
+        NULL,
+    };
+    /* `sudo -l` knows nothing of these. */
+    static const char *const late_refusals[] = {
+        "sudo: sorry, you are not allowed to set the following environment variables",
+        "sudo: unable to execute /",
+        "sudo: policy plugin failed session initialization",
+        NULL,
+    };
+    if (end->status.exit_code != 1 || errors[0] == '\0')
+        return FINDING_RAN;
+    if (end->last.known && end->last.child_faults == 0)
+        return FINDING_REFUSED; /* it never had a child */
+    if (holds_any(errors, late_refusals))
+        return FINDING_REFUSED;
+    return holds_any(errors, refusals) ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;
+}
+
+enum finding escalation_judge(enum via via, const struct child_end *end, const char *errors)
+{
+    if (end->status.exit_code == 0 || (end->last.known && escalation_has_passed(via, &end->last)))
+        return FINDING_RAN;
+    if (via == VIA_SUDO)
+        return judge_sudo(end, errors);
+    bool own_exit = end->last.known || strstr(errors, "Error executing command as another user: ");
+    return own_exit ? FINDING_REFUSED : FINDING_RAN;
+}

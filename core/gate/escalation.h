@@ -1,0 +1,51 @@
+/* The command lines of sudo and pkexec, and what their exits and their processes mean. */
+#pragma once
+
+#include "core/gate/command.h"
+#include "core/gate/runtime.h"
+
+#define SUDO_PROMPT_START "[sudo] password for "
+
+enum via {
+    VIA_NOTHING,
+    VIA_SUDO,
+    VIA_PKEXEC,
+};
+
+/* A process that is ready to be spawned. */
+struct plan {
+    enum via via;
+    char *path;
+    struct strlist argv;
+    struct strlist environment;
+    char *program;      /* what sudo or pkexec is asked to run */
+    size_t program_at;  /* where that stands in argv */
+    const char *cwd;    /* these two are the step's */
+    const char *run_as;
+    bool no_new_privs;
+    bool may_ask;
+};
+
+/* Needs plan_free() even if it fails. */
+bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step, const struct launch *launch,
+                struct problem *problem);
+void plan_free(struct plan *plan);
+
+/* Arguments for plan->path that ask sudo whether it would allow the command. */
+void plan_probe(const struct plan *plan, struct strlist *argv);
+/* Arguments for plan->path that kill a group with the command's own rights, asking nothing. */
+void plan_kill(const struct plan *plan, pid_t group, struct strlist *argv);
+
+const char *via_name(enum via via);
+
+/* Whether a live sudo or pkexec has come as far as the command. */
+bool escalation_has_passed(enum via via, const struct process_facts *facts);
+
+enum finding {
+    FINDING_RAN,
+    FINDING_REFUSED,
+    FINDING_REFUSED_UNLESS_ALLOWED, /* only the words suggest it, and a command can print those too */
+};
+
+/* Whether the exit of a sudo or pkexec that was never seen to pass is its own or the command's. */
+enum finding escalation_judge(enum via via, const struct child_end *end, const char *errors);

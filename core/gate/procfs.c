@@ -1,0 +1,51 @@
+#include "core/gate/procfs.h"
+
+#include "core/base/files.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* As proc(5) numbers them. */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_SESSION = 6,
+    FIELD_CHILD_FAULTS = 11,
+    FIELD_CAUGHT = 34,
+};
+
+struct process_facts process_facts_parse(const char *text)
+{
+    const char *name = strchr(text, '(');
+    const char *name_end = strrchr(text, ')'); /* the name may hold anything */
+    if (!name || !name_end || name_end < name)
+        return (struct process_facts){0};
+    uint64_t fields[FIELD_CAUGHT + 1];
+    const char *at = name_end;
+    for (int field = FIELD_STATE; field <= FIELD_CAUGHT; field++) {
+        if (!(at = strchr(at, ' ')))
+            return (struct process_facts){0};
+        fields[field] = strtoull(++at, NULL, 10);
+    }
+    struct process_facts facts = {
+        .known = true,
+        .parent = (pid_t)fields[FIELD_PARENT],
+        .session = (pid_t)fields[FIELD_SESSION],
+        .child_faults = fields[FIELD_CHILD_FAULTS],
+        .caught = fields[FIELD_CAUGHT],
+    };
+    snprintf(facts.name, sizeof(facts.name), "%.*s", (int)(name_end - name - 1), name + 1);
+    return facts;
+}
+
+struct process_facts process_facts(pid_t pid)
+{
+    char path[32];
+    struct buf text = {0};
+    snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
+    read_file(path, 4 * KIB, &text);
+    struct process_facts facts = process_facts_parse(buf_text(&text));
+    buf_free(&text);
+    return facts;
+}

@@ -1,0 +1,82 @@
+#include "core/gate/sockets.h"
+
+#include "core/base/mem.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+struct unix_address abstract_address(const char *name)
+{
+    struct unix_address address = {.name.sun_family = AF_UNIX};
+    char *text = address.name.sun_path + 1;
+    snprintf(text, sizeof(address.name.sun_path) - 1, "fleetgated/%s", name);
+    address.length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(text));
+    return address;
+}
+
+struct unix_address path_address(const char *path)
+{
+    struct unix_address address = {.name.sun_family = AF_UNIX, .length = sizeof(address.name)};
+    snprintf(address.name.sun_path, sizeof(address.name.sun_path), "%s", path);
+    return address;
+}
+
+static int keep_if(bool good, int fd)
+{
+    if (!good && fd >= 0)
+        close(fd);
+    return good ? fd : -1;
+}
+
+static bool is_own_account(int fd, pid_t *pid)
+{
+    struct ucred peer = {0};
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0)
+        return false;
+    if (pid)
+        *pid = peer.pid;
+    return peer.uid == geteuid();
+}
+
+int bound_socket(int type, struct unix_address address)
+{
+    int fd = socket(AF_UNIX, type | FLAGS, 0);
+    return keep_if(fd >= 0 && bind(fd, (struct sockaddr *)&address.name, address.length) == 0 &&
+                       (type != SOCK_STREAM || listen(fd, SOMAXCONN) == 0),
+                   fd);
+}
+
+int connect_to_own_account(struct unix_address address)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | FLAGS, 0);
+    return keep_if(fd >= 0 && connect(fd, (struct sockaddr *)&address.name, address.length) == 0 &&
+                       is_own_account(fd, NULL),
+                   fd);
+}
+
+int accept_from_own_account(int listener, pid_t *pid)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    return keep_if(fd >= 0 && is_own_account(fd, pid), fd);
+}
+
+struct event *watch_readable(struct event_base *base, int fd, event_callback_fn callback, void *arg)
+{
+    struct event *event = allocated(event_new(base, fd, EV_READ | EV_PERSIST, callback, arg));
+    event_add(event, NULL);
+    return event;
+}
+
+void close_watched(struct event **slot)
+{
+    if (!*slot)
+        return;
+    int fd = event_get_fd(*slot);
+    event_free(*slot);
+    close(fd);
+    *slot = NULL;
+}
