@@ -67,8 +67,9 @@ static void log_verdict(const struct admission *admission, const struct order *o
     const struct request_fields *fields = request_fields(order->request);
     struct buf summary = {0};
     describe_request(&summary, order->request, SUMMARY_LIMIT);
-    journal_write(admission->runtime->journal, order->token, "verdict=%s user=%s session=%u privileged=%s command=%s%s%s",
-                  verdict, admission->runtime->user, order->session,
+    journal_write(admission->runtime->journal, order->token,
+                  "verdict=%s user=%s session=%u privileged=%s command=%s%s%s", verdict,
+                  admission->runtime->user, order->session,
                   fields->privileged || admission->runtime->rules.login_is_root ? "yes" : "no",
                   buf_text(&summary), message ? " message=" : "", message ? message : "");
     buf_free(&summary);
@@ -83,8 +84,8 @@ static void turn_down(struct admission *admission, uint32_t number, struct appro
     approved_free(job);
 }
 
-static enum verdict judge(const struct admission *admission, const struct order *order, struct consent consent,
-                          struct result *refusal)
+static enum verdict judge(const struct admission *admission, const struct order *order,
+                          struct consent consent, struct result *refusal)
 {
     consent.session_has_grant = has_grant(admission, order->session);
     consent.token_has_run = jobs_have_run(admission->jobs, order->token);
@@ -111,8 +112,8 @@ static bool resolve_programs(const struct rules *rules, struct approved *job, st
             program->path = program_resolve(step, step_command(step, i)->items[0], problem);
             if (!program->path && needed_now)
                 return false;
-            program->writable =
-                program->path && step->privileged && !rules->login_is_root && program_is_writable(program->path);
+            program->writable = program->path && step->privileged && !rules->login_is_root &&
+                                program_is_writable(program->path);
         }
     }
     return true;

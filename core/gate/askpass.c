@@ -45,7 +45,8 @@ int askpass_hand_over(const char *address, const char *question)
         .msg_controllen = CMSG_SPACE(sizeof(int)),
     };
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(rights), &(int){STDOUT_FILENO}, sizeof(int));
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return fd >= 0 && sendmsg(fd, &message, 0) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -58,7 +59,8 @@ static int read_control(struct msghdr *message, struct ucred *sender)
     for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part; part = CMSG_NXTHDR(message, part)) {
         if (part->cmsg_type == SCM_CREDENTIALS)
             memcpy(sender, CMSG_DATA(part), sizeof(*sender));
-        for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
+        for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
+             at += sizeof(int)) {
             int fd = -1;
             memcpy(&fd, CMSG_DATA(part) + at, sizeof(fd));
             if (first < 0)

@@ -76,7 +76,8 @@ pid_t child_spawn(struct children *children, const struct child_spec *spec, stru
         return 0;
     if (spec->ended) {
         struct child *child = xcalloc(1, sizeof(*child));
-        *child = (struct child){.pid = pid, .inspected = spec->inspected, .ended = spec->ended, .arg = spec->arg};
+        *child =
+            (struct child){.pid = pid, .inspected = spec->inspected, .ended = spec->ended, .arg = spec->arg};
         LIST_INSERT_HEAD(&children->watched, child, entry);
     }
     return pid;

@@ -20,7 +20,7 @@ struct child_spec {
     const char *cwd;    /* NULL: "/" */
     int fds[CHILD_FDS]; /* its descriptors 0 to 3, each above 3 here. 0 gives /dev/null, or no descriptor 3 */
     bool no_new_privs;
-    bool own_session; /* otherwise only its own group, which keeps sudo's ticket */
+    bool own_session;     /* otherwise only its own group, which keeps sudo's ticket */
     const char *terminal; /* with own_session: its controlling terminal, and its input; or NULL */
     bool inspected;
     void (*ended)(void *arg, const struct child_end *end); /* may be NULL */

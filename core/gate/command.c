@@ -1,4 +1,5 @@
-/* Stages start one after another, so that none runs behind a refused one, and a password is asked for once. */
+/* Stages start one after another, so that none runs behind a refused one, and a password is asked for once.
+ */
 #include "core/gate/command.h"
 
 #include "core/gate/children.h"
@@ -75,7 +76,8 @@ static bool make_pipe(const struct command *command, int *reading, int *writing)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    /* So that another user can open /dev/stdout. Nobody reaches a pipe but through a process that holds it. */
+    /* So that another user can open /dev/stdout. Nobody reaches a pipe but through a process that holds it.
+     */
     if (task_step(command->task)->run_as)
         fchmod(ends[0], 0666);
     *reading = ends[0];
@@ -192,8 +194,9 @@ static void finish(struct command *command, enum outcome outcome)
     if (stage_state(command->stages[0]) == STAGE_REFUSED)
         end.outcome = OUTCOME_NOT_STARTED;
     else if (outcome == OUTCOME_LOST)
-        problem_set(&end.problem, "some of its processes could not be killed, and may still run; look for them "
-                                  "with ps, and end them with a privileged kill");
+        problem_set(&end.problem,
+                    "some of its processes could not be killed, and may still run; look for them "
+                    "with ps, and end them with a privileged kill");
     command->over = true;
     event_del(command->turn);
     set_paused(command, true);

@@ -76,4 +76,5 @@ static void free_state(void *state)
     free(state);
 }
 
-const struct step_driver command_driver = {.start = start, .cancel = cancel, .resume = resume, .free = free_state};
+const struct step_driver command_driver = {
+    .start = start, .cancel = cancel, .resume = resume, .free = free_state};

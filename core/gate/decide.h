@@ -1,4 +1,5 @@
-/* The gate's decision (G1, G7). It depends on its arguments alone, and nothing runs on any verdict but RUN. */
+/* The gate's decision (G1, G7). It depends on its arguments alone, and nothing runs on any verdict but RUN.
+ */
 #pragma once
 
 #include "core/wire/messages.h"

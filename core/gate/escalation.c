@@ -67,8 +67,10 @@ static bool add_env_wrapper(struct plan *plan, const char *cwd, const struct str
                             struct problem *problem)
 {
     if (strchr(plan->program, '='))
-        return fail(problem, "this needs env, which would take %.500s for a variable; link to it under a name "
-                             "without \"=\"", plan->program);
+        return fail(problem,
+                    "this needs env, which would take %.500s for a variable; link to it under a name "
+                    "without \"=\"",
+                    plan->program);
     strlist_add(&plan->argv, "/usr/bin/env");
     if (cwd) {
         strlist_add(&plan->argv, "-C");
@@ -109,8 +111,8 @@ static bool plan_escalated(struct plan *plan, struct runtime *runtime, const str
     return true;
 }
 
-bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step, const struct launch *launch,
-                struct problem *problem)
+bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step,
+                const struct launch *launch, struct problem *problem)
 {
     *plan = (struct plan){
         .via = choose_via(&runtime->rules, step, launch->rights),
@@ -176,18 +178,12 @@ static enum finding judge_sudo(const struct child_end *end, const char *errors)
 {
     /* sudo itself always runs in English, since a step's variables come as its arguments. */
     static const char *const refusals[] = {
-        " is not in the sudoers file",
-        " is not allowed to execute '",
-        " is not allowed to run sudo on ",
-        " is not authorized to run sudo",
-        "I'm afraid I can't do that",
-        "sudo: sorry, you must have a tty",
-        "sudo: account validation failure",
-        "sudo: PAM a",
-        "sudo: a password is required",
-        "sudo: no password was provided",
-        " incorrect password attempt",
-        NULL,
+        " is not in the sudoers file",      " is not allowed to execute '",
+        " is not allowed to run sudo on ",  " is not authorized to run sudo",
+        "I'm afraid I can't do that",       "sudo: sorry, you must have a tty",
+        "sudo: account validation failure", "sudo: PAM a",
+        "sudo: a password is required",     "sudo: no password was provided",
+        " incorrect password attempt",      NULL,
     };
     /* `sudo -l` knows nothing of these. */
     static const char *const late_refusals[] = {

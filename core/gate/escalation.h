@@ -18,17 +18,17 @@ struct plan {
     char *path;
     struct strlist argv;
     struct strlist environment;
-    char *program;      /* what sudo or pkexec is asked to run */
-    size_t program_at;  /* where that stands in argv */
-    const char *cwd;    /* these two are the step's */
+    char *program;     /* what sudo or pkexec is asked to run */
+    size_t program_at; /* where that stands in argv */
+    const char *cwd;   /* these two are the step's */
     const char *run_as;
     bool no_new_privs;
     bool may_ask;
 };
 
 /* Needs plan_free() even if it fails. */
-bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step, const struct launch *launch,
-                struct problem *problem);
+bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *step,
+                const struct launch *launch, struct problem *problem);
 void plan_free(struct plan *plan);
 
 /* Arguments for plan->path that ask sudo whether it would allow the command. */

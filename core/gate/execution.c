@@ -4,6 +4,7 @@
 #include "core/gate/forwarding.h"
 #include "core/gate/hooks.h"
 #include "core/gate/journal.h"
+#include "core/gate/mask.h"
 #include "core/gate/programs.h"
 
 #include <signal.h>
@@ -19,7 +20,7 @@ struct task {
     struct program *programs;
     const struct step_driver *driver;
     void *state;
-    struct filter *filters[STREAMS];
+    struct mask *masks[STREAMS];
     bool paused;
     bool wants_data;
     uint64_t data_credit;
@@ -132,9 +133,9 @@ bool task_output(struct task *task, unsigned stream, const char *data, size_t le
     struct execution *execution = task->execution;
     struct buf masked = {0};
     if (execution->approved.secret) {
-        if (!task->filters[stream])
-            task->filters[stream] = filter_new(execution->approved.secret);
-        filter_add(task->filters[stream], data, length, &masked);
+        if (!task->masks[stream])
+            task->masks[stream] = mask_new(execution->approved.secret);
+        mask_feed(task->masks[stream], data, length, &masked);
         data = masked.data;
         length = masked.len;
     }
@@ -161,7 +162,8 @@ void task_credit(struct task *task, uint64_t bytes)
         event_active(execution->turn, 0, 0);
     else
         frame_write_count(peer_output(report_link(execution->report)),
-                          (struct frame){.type = FRAME_CREDIT, .job = report_number(execution->report)}, bytes);
+                          (struct frame){.type = FRAME_CREDIT, .job = report_number(execution->report)},
+                          bytes);
 }
 
 bool task_ask(struct task *task, const struct question *question, reply_handler *handler, void *arg)
@@ -194,7 +196,8 @@ static void start_step(struct execution *execution, size_t index)
     struct problem problem;
     struct peer *link = report_link(execution->report);
     if (execution->fields->forward_agent && !execution->forwarding && link &&
-        !(execution->forwarding = forwarding_new(task_base(task), link, report_number(execution->report), &problem))) {
+        !(execution->forwarding =
+              forwarding_new(task_base(task), link, report_number(execution->report), &problem))) {
         task_not_started(task, problem.text);
         return;
     }
@@ -206,18 +209,19 @@ static void start_step(struct execution *execution, size_t index)
     task->state = task->driver->start(task);
 }
 
-/* Lets go of the step's driver, and of the output that its filters held back. */
+/* Lets go of the step's driver, and of the output that its masks held back. */
 static void close_task(struct task *task)
 {
     if (task->driver)
         task->driver->free(task->state);
     task->driver = NULL;
     for (unsigned stream = 0; stream < STREAMS; stream++) {
-        if (!task->filters[stream])
+        if (!task->masks[stream])
             continue;
         struct buf rest = {0};
-        filter_end(task->filters[stream], &rest);
-        task->filters[stream] = NULL;
+        mask_finish(task->masks[stream], &rest);
+        mask_free(task->masks[stream]);
+        task->masks[stream] = NULL;
         report_output(task->execution->report, task->index, stream, rest.data, rest.len);
         buf_free(&rest);
     }
@@ -232,9 +236,9 @@ static void finish(struct execution *execution, enum outcome outcome, const char
     forwarding_free(execution->forwarding);
     execution->forwarding = NULL;
     report_result(execution->report, &result);
-    journal_write(execution->runtime->journal, execution->approved.order.token, "result=%s exit_code=%d%s%s%s",
-                  outcome_name(outcome), execution->exit_code, rebooting ? " rebooting" : "",
-                  message[0] ? " message=" : "", message);
+    journal_write(execution->runtime->journal, execution->approved.order.token,
+                  "result=%s exit_code=%d%s%s%s", outcome_name(outcome), execution->exit_code,
+                  rebooting ? " rebooting" : "", message[0] ? " message=" : "", message);
     execution->finished(execution->arg);
 }
 
@@ -250,7 +254,8 @@ static bool began_reboot(const struct execution *execution)
 
 static void stand_in_for_step(struct task *task)
 {
-    task->end = (struct step_end){.stage_count = step_result_stages(task->step), .message = xstrdup(task->reason.text)};
+    task->end = (struct step_end){.stage_count = step_result_stages(task->step),
+                                  .message = xstrdup(task->reason.text)};
     for (size_t i = 0; i < task->end.stage_count; i++)
         task->end.stages[i].exit_code = 127;
 }
@@ -322,7 +327,8 @@ static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
 {
     struct execution *execution = arg;
     unsigned limit = execution->fields->time_limit;
-    int64_t left = execution->started_at + (int64_t)limit * 1000 + asking_waited_ms(execution->asking) - now_ms();
+    int64_t left =
+        execution->started_at + (int64_t)limit * 1000 + asking_waited_ms(execution->asking) - now_ms();
     struct problem why;
     problem_set(&why, "killed at its time limit of %u s; raise time_limit if it needs longer", limit);
     if (execution->cancelled)
@@ -400,7 +406,8 @@ void execution_frame(struct execution *execution, const struct frame *frame)
     } else if (frame->type == FRAME_CREDIT && frame_read_count(frame, &count)) {
         report_add_credit(execution->report, count);
         execution_resume(execution);
-    } else if ((frame->type == FRAME_AGENT_DATA || frame->type == FRAME_AGENT_CLOSE) && execution->forwarding) {
+    } else if ((frame->type == FRAME_AGENT_DATA || frame->type == FRAME_AGENT_CLOSE) &&
+               execution->forwarding) {
         forwarding_frame(execution->forwarding, frame);
     }
 }
@@ -410,7 +417,8 @@ void execution_detached(struct execution *execution)
     execution->lost_first_link = true;
     if (execution->forwarding)
         forwarding_hang_up(execution->forwarding);
-    if (asking_is_open(execution->asking) && (!execution->something_ran || report_is_released(execution->report)))
+    if (asking_is_open(execution->asking) &&
+        (!execution->something_ran || report_is_released(execution->report)))
         asking_decline(execution->asking);
     fail_data(&execution->task);
     execution_resume(execution);

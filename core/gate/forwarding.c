@@ -139,7 +139,8 @@ struct forwarding *forwarding_new(struct event_base *base, struct peer *link, ui
     *forwarding = (struct forwarding){.link = link, .job = job, .folder = FOLDER_PATTERN};
     bool has_folder = mkdtemp(forwarding->folder) != NULL;
     snprintf(forwarding->variable, sizeof(forwarding->variable), VARIABLE "%s/socket", forwarding->folder);
-    int fd = has_folder ? bound_socket(SOCK_STREAM, path_address(forwarding->variable + strlen(VARIABLE))) : -1;
+    int fd =
+        has_folder ? bound_socket(SOCK_STREAM, path_address(forwarding->variable + strlen(VARIABLE))) : -1;
     if (fd >= 0) {
         forwarding->listener = watch_readable(base, fd, on_connection, forwarding);
         return forwarding;

@@ -103,7 +103,8 @@ static void on_frame(void *arg, struct peer *link, const struct frame *frame)
     timer_start(gate->trim, TRIM_MS);
     if (frame->type >= FRAME_PONG && frame->type < FRAME_CREDIT)
         peer_end(link);
-    else if (frame->type != FRAME_REVOKE && (jobs_frame(gate->jobs, link, frame) || relays_frame(gate->relays, frame)))
+    else if (frame->type != FRAME_REVOKE &&
+             (jobs_frame(gate->jobs, link, frame) || relays_frame(gate->relays, frame)))
         return;
     else if (frame->type == FRAME_ATTACH)
         on_attach(gate, frame);

@@ -12,11 +12,3 @@ const struct step_driver *driver_for(const struct step *step);
  */
 bool check_offer(const struct request *request, size_t first_step, struct offer *offer,
                  struct problem *problem);
-
-/* Every stream of every step of a job with a secret passes through a filter before it is kept or sent. */
-struct filter;
-struct filter *filter_new(const struct secret *secret);
-/* Appends what may go out now. */
-void filter_add(struct filter *filter, const char *data, size_t length, struct buf *out);
-/* Appends what was held back, and frees the filter. */
-void filter_end(struct filter *filter, struct buf *out);

@@ -9,7 +9,8 @@
 #define MOST_JOBS 1024
 #define MOST_RUNNING 200 /* each takes three or more of the usual 1,024 descriptors */
 #define UNCOLLECTED_MS 30000
-#define UNSPOOLED_MS ((int64_t)24 * 3600 * 1000) /* how long a gate stays for a result that it cannot spool */
+#define UNSPOOLED_MS ((int64_t)24 * 3600 * 1000) /* how long a gate stays for a result that it cannot spool  \
+                                                  */
 
 struct started {
     TAILQ_ENTRY(started) entry;
@@ -29,7 +30,8 @@ struct jobs {
     struct history history;
 };
 
-struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void (*changed)(void *arg), void *arg)
+struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void (*changed)(void *arg),
+                      void *arg)
 {
     struct jobs *jobs = xcalloc(1, sizeof(*jobs));
     jobs->runtime = runtime;
@@ -153,7 +155,8 @@ void jobs_attach(struct jobs *jobs, const char *token, struct peer *link, uint32
     memcpy(name.gate, jobs->gate, TOKEN_SIZE);
     memcpy(name.token, token, TOKEN_SIZE);
     if (!spool_replay(jobs->runtime->spool, &name, number, peer_output(link)))
-        result_write(peer_output(link), number, jobs_have_run(jobs, token) ? &result_not_kept : &result_never_started);
+        result_write(peer_output(link), number,
+                     jobs_have_run(jobs, token) ? &result_not_kept : &result_never_started);
 }
 
 void jobs_link_drained(struct jobs *jobs, const struct peer *link)

@@ -6,7 +6,8 @@
 struct jobs;
 
 /* `changed` is called when a job has finished. */
-struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void (*changed)(void *arg), void *arg);
+struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void (*changed)(void *arg),
+                      void *arg);
 /* Only when none is running. With `in_doubt`, it leaves word of which jobs it started. */
 void jobs_free(struct jobs *jobs, bool in_doubt);
 

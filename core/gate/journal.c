@@ -37,10 +37,9 @@ void journal_flush(struct journal *journal)
     struct strlist lines = journal->waiting;
     journal->waiting = (struct strlist){0};
     for (size_t i = 0; i < lines.count; i++)
-        if (journal->waiting.count > 0 ||
-            (sendto(journal->fd, lines.items[i], strlen(lines.items[i]), 0, (struct sockaddr *)&log.name,
-                    log.length) < 0 &&
-             errno == EAGAIN))
+        if (journal->waiting.count > 0 || (sendto(journal->fd, lines.items[i], strlen(lines.items[i]), 0,
+                                                  (struct sockaddr *)&log.name, log.length) < 0 &&
+                                           errno == EAGAIN))
             strlist_add(&journal->waiting, lines.items[i]);
     strlist_free(&lines);
     if (journal->waiting.count == 0 && journal->dropped > 0) {

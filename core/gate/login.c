@@ -79,7 +79,8 @@ void login_question(struct login *login, const char *text, bool is_password, int
     if (is_password && login->password)
         give(login, login->password);
     else
-        login->state = task_ask(login->task, &login->question, on_reply, login) ? LOGIN_WAITING : LOGIN_DECLINED;
+        login->state =
+            task_ask(login->task, &login->question, on_reply, login) ? LOGIN_WAITING : LOGIN_DECLINED;
 }
 
 void login_passed(struct login *login)

@@ -1,4 +1,5 @@
-/* One command's conversation with sudo or polkit. A password is kept for its later stages, and no longer (C5). */
+/* One command's conversation with sudo or polkit. A password is kept for its later stages, and no longer
+ * (C5). */
 #pragma once
 
 #include "core/gate/task.h"

@@ -74,9 +74,12 @@ static int serve(char **argv, const char *version, const char *config, bool loca
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"serve", required_argument, NULL, 's'}, {"config", required_argument, NULL, 'c'},
-        {"local", no_argument, NULL, 'l'},       {"policy", no_argument, NULL, 'p'},
-        {"version", no_argument, NULL, 'v'},     {"help", no_argument, NULL, 'h'},
+        {"serve", required_argument, NULL, 's'},
+        {"config", required_argument, NULL, 'c'},
+        {"local", no_argument, NULL, 'l'},
+        {"policy", no_argument, NULL, 'p'},
+        {"version", no_argument, NULL, 'v'},
+        {"help", no_argument, NULL, 'h'},
         {0},
     };
     /* Until this, any process of the account can open the link through /proc (C12). */

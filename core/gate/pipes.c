@@ -87,7 +87,8 @@ static void discard_stray(evutil_socket_t fd, short what UNUSED, void *base)
     char data[USUAL_PIPE];
     ssize_t got = read(fd, data, sizeof(data));
     /* One that floods is cut off, rather than kept spinning for nobody. */
-    if (got <= 0 || (size_t)got == sizeof(data) || event_base_once(base, fd, EV_READ, discard_stray, base, NULL) != 0)
+    if (got <= 0 || (size_t)got == sizeof(data) ||
+        event_base_once(base, fd, EV_READ, discard_stray, base, NULL) != 0)
         close(fd);
 }
 
@@ -142,7 +143,8 @@ static void on_writable(evutil_socket_t fd, short what UNUSED, void *arg)
 {
     struct feed *feed = arg;
     bool of_first = feed->first.len > 0;
-    ssize_t written = of_first ? write(fd, feed->first.data, feed->first.len) : evbuffer_write(feed->queue, fd);
+    ssize_t written =
+        of_first ? write(fd, feed->first.data, feed->first.len) : evbuffer_write(feed->queue, fd);
     if (written < 0 && errno != EAGAIN)
         close_watched(&feed->writable);
     if (written > 0 && of_first)
@@ -160,7 +162,8 @@ struct feed *feed_new(struct event_base *base, int fd, struct text first,
                       void (*consumed)(void *arg, size_t length), void *arg)
 {
     struct feed *feed = xcalloc(1, sizeof(*feed));
-    *feed = (struct feed){.first = first, .queue = allocated(evbuffer_new()), .consumed = consumed, .arg = arg};
+    *feed =
+        (struct feed){.first = first, .queue = allocated(evbuffer_new()), .consumed = consumed, .arg = arg};
     fcntl(fd, F_SETFL, O_NONBLOCK);
     feed->writable = allocated(event_new(base, fd, EV_WRITE | EV_PERSIST, on_writable, feed));
     feed->dropping = allocated(evtimer_new(base, on_dropping, feed));

@@ -20,7 +20,7 @@ struct polkit_agent {
     struct runtime *runtime;
     pid_t pid;
     int terminal;
-    int registered; /* the agent closes the other end */
+    int registered;    /* the agent closes the other end */
     struct buf screen; /* since the last question */
     char identity[NAME_SIZE / 2];
 };
@@ -105,7 +105,8 @@ static void choose_identity(struct polkit_agent *agent)
     while (line && line > agent->screen.data && line[-1] != '\n')
         line--;
     dprintf(agent->terminal, "%ld\n", line ? strtol(line, NULL, 10) : 1);
-    snprintf(agent->identity, sizeof(agent->identity), "%.100s", line ? agent->runtime->user : "an administrator");
+    snprintf(agent->identity, sizeof(agent->identity), "%.100s",
+             line ? agent->runtime->user : "an administrator");
     free(plain);
     free(named);
 }

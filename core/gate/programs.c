@@ -38,8 +38,8 @@ char *program_resolve(const struct step *step, const char *name, struct problem 
     if (!strchr(name, '/')) {
         char *found = program_find(name);
         if (!found)
-            problem_set(problem, "program not found: there is no %.200s in " SYSTEM_PATH "; give its full path",
-                        name);
+            problem_set(problem,
+                        "program not found: there is no %.200s in " SYSTEM_PATH "; give its full path", name);
         return found;
     }
     const char *folder = step->cwd && strcmp(step->cwd, "/") != 0 ? step->cwd : "";

@@ -96,8 +96,8 @@ void record_replay(const struct record *record, uint32_t job, struct evbuffer *o
         const struct kept_step *kept = record->steps[step];
         for (uint8_t stream = 0; kept && stream < STREAMS; stream++)
             if (kept->streams[stream])
-                replay_stream(kept->streams[stream], (struct frame){.job = job, .step = step, .stream = stream},
-                              output);
+                replay_stream(kept->streams[stream],
+                              (struct frame){.job = job, .step = step, .stream = stream}, output);
         if (kept && kept->ended)
             step_end_write(output, job, step, &kept->end);
     }

@@ -14,7 +14,8 @@ const struct result result_never_started = {
 };
 const struct result result_not_kept = {
     .outcome = OUTCOME_LOST,
-    .message = {"this host has kept no result of the job; check there whether it ran before you send it again"},
+    .message =
+        {"this host has kept no result of the job; check there whether it ran before you send it again"},
 };
 
 struct report {
@@ -32,8 +33,8 @@ struct report {
     bool released;
 };
 
-struct report *report_new(struct runtime *runtime, const struct attach *name, struct peer *link, uint32_t number,
-                          bool paced)
+struct report *report_new(struct runtime *runtime, const struct attach *name, struct peer *link,
+                          uint32_t number, bool paced)
 {
     struct report *report = xcalloc(1, sizeof(*report));
     report->runtime = runtime;

@@ -1,4 +1,5 @@
-/* Everything that the router is told of one started job, on whichever link it has now, or else in the spool. */
+/* Everything that the router is told of one started job, on whichever link it has now, or else in the spool.
+ */
 #pragma once
 
 #include "core/gate/peer.h"
@@ -10,8 +11,8 @@ extern const struct result result_not_kept;
 
 struct report;
 
-struct report *report_new(struct runtime *runtime, const struct attach *name, struct peer *link, uint32_t number,
-                          bool paced);
+struct report *report_new(struct runtime *runtime, const struct attach *name, struct peer *link,
+                          uint32_t number, bool paced);
 /* Leaves what is spooled. */
 void report_free(struct report *report);
 

@@ -47,7 +47,8 @@ static uint64_t remove_expired(const struct spool *spool)
         return 0;
     for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
         struct stat status;
-        if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(status.st_mode))
             continue;
         if (status.st_mtime > time(NULL) - WEEK_S || unlinkat(dirfd(folder), entry->d_name, 0) != 0)
             used += MAX((uint64_t)status.st_size, LEAST_COST);
@@ -72,9 +73,10 @@ void spool_free(struct spool *spool)
 
 static bool keep(struct spool *spool, char *path, const void *data, size_t length, struct problem *problem)
 {
-    bool kept = (path || fail(problem, "HOME is not set")) && make_private_folder(spool->folder, problem) &&
-                (remove_expired(spool) + length <= SPOOL_LIMIT || fail(problem, "%s is full", spool->folder)) &&
-                replace_file(path, data, length, problem);
+    bool kept =
+        (path || fail(problem, "HOME is not set")) && make_private_folder(spool->folder, problem) &&
+        (remove_expired(spool) + length <= SPOOL_LIMIT || fail(problem, "%s is full", spool->folder)) &&
+        replace_file(path, data, length, problem);
     int folder = kept ? open(spool->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder >= 0) {
         fsync(folder); /* the name too must outlast a reboot */
@@ -84,7 +86,8 @@ static bool keep(struct spool *spool, char *path, const void *data, size_t lengt
     return kept;
 }
 
-bool spool_write(struct spool *spool, const struct attach *job, struct evbuffer *frames, struct problem *problem)
+bool spool_write(struct spool *spool, const struct attach *job, struct evbuffer *frames,
+                 struct problem *problem)
 {
     return keep(spool, path_of(spool, job->gate, job->token), allocated(evbuffer_pullup(frames, -1)),
                 evbuffer_get_length(frames), problem);
@@ -98,7 +101,8 @@ void spool_remove(struct spool *spool, const struct attach *job)
     free(path);
 }
 
-static bool load(const struct spool *spool, const char *gate, const char *purpose, size_t most, struct buf *out)
+static bool load(const struct spool *spool, const char *gate, const char *purpose, size_t most,
+                 struct buf *out)
 {
     char *path = path_of(spool, gate, purpose);
     bool loaded = path && read_file(path, most, out);

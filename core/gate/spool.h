@@ -11,7 +11,8 @@ struct spool *spool_new(void);
 void spool_free(struct spool *spool);
 
 /* Durably keeps a job's frames, which end with its RESULT. */
-bool spool_write(struct spool *spool, const struct attach *job, struct evbuffer *frames, struct problem *problem);
+bool spool_write(struct spool *spool, const struct attach *job, struct evbuffer *frames,
+                 struct problem *problem);
 void spool_remove(struct spool *spool, const struct attach *job);
 /* Writes the frames under a new number. False, with nothing written, unless they are there and whole. */
 bool spool_replay(struct spool *spool, const struct attach *job, uint32_t number, struct evbuffer *output);

@@ -139,7 +139,8 @@ static void spawn(struct stage *stage)
     struct spawn_failure failure;
     stage->group = stage->pid = child_spawn(stage->runtime->children, &spec, &failure);
     if (stage->pid == 0) {
-        problem_set(&stage->refusal, failure.at_cwd ? "cannot enter the cwd %.700s: %s" : "cannot run %.700s: %s",
+        problem_set(&stage->refusal,
+                    failure.at_cwd ? "cannot enter the cwd %.700s: %s" : "cannot run %.700s: %s",
                     failure.at_cwd ? plan->cwd : plan->path, strerror(failure.error));
         stage_refuse(stage, stage->refusal.text);
     } else if (plan->via == VIA_NOTHING) {
@@ -162,7 +163,8 @@ static void spawn_pkexec_in_turn(struct stage *stage)
         spawn(stage);
 }
 
-static void run_helper(struct stage *stage, struct strlist *argv, void (*ended)(void *, const struct child_end *))
+static void run_helper(struct stage *stage, struct strlist *argv,
+                       void (*ended)(void *, const struct child_end *))
 {
     struct child_spec spec = {
         .path = stage->plan.path,
@@ -350,7 +352,8 @@ bool stage_is_gone(struct stage *stage)
 {
     if (stage->pid != 0 || stage->state == STAGE_STARTING)
         return false;
-    /* EPERM means that root's are alive. A new process with the leader's pid means that the group was empty. */
+    /* EPERM means that root's are alive. A new process with the leader's pid means that the group was empty.
+     */
     if (stage->group != 0 && ((kill(-stage->group, 0) != 0 && errno == ESRCH) || getpgid(stage->group) >= 0))
         stage->group = 0;
     return stage->group == 0;
@@ -384,7 +387,8 @@ void stage_kill(struct stage *stage, enum force force)
         struct strlist argv = {0};
         plan_kill(&stage->plan, stage->group, &argv);
         run_helper(stage, &argv, on_killer_ended);
-        /* Where sudoers or an expired ticket stops that, sudo still kills the command itself on this signal. */
+        /* Where sudoers or an expired ticket stops that, sudo still kills the command itself on this signal.
+         */
         if (stage->plan.via == VIA_SUDO && stage->pid != 0)
             kill(stage->pid, SIGALRM);
     }

@@ -15,7 +15,8 @@ enum stage_state {
 struct stage;
 
 /* `changed` is called when the state changes, except inside a stage_* call. It must not free the stage. */
-struct stage *stage_new(struct task *task, const struct launch *launch, void (*changed)(void *arg), void *arg);
+struct stage *stage_new(struct task *task, const struct launch *launch, void (*changed)(void *arg),
+                        void *arg);
 void stage_free(struct stage *stage);
 
 /*

@@ -44,7 +44,8 @@ static void greet(struct visitor *visitor, const struct frame *frame)
     visitor->proven = true;
     visitors->strangers--;
     visitors->taken_over(visitors->arg);
-    peer_send(visitor->peer, &(struct frame){.type = FRAME_HELLO, .payload = visitors->gate, .length = TOKEN_SIZE});
+    peer_send(visitor->peer,
+              &(struct frame){.type = FRAME_HELLO, .payload = visitors->gate, .length = TOKEN_SIZE});
     jobs_attach(visitors->jobs, attach.token, visitor->peer, frame->job);
 }
 

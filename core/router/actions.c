@@ -9,11 +9,11 @@
 #include "core/router/freshness.h"
 #include "core/router/jobs.h"
 #include "core/router/journal.h"
-#include "core/router/overview.h"
 #include "core/router/peers.h"
 #include "core/router/record.h"
 #include "core/router/reply.h"
 #include "core/router/run.h"
+#include "core/router/status.h"
 #include "core/router/waiter.h"
 #include "hostsdb/hostname.h"
 #include "hostsdb/hostset.h"
@@ -261,7 +261,7 @@ static bool serve_status(struct call *call)
     if (call->fields->hosts.count > 0 && !expand_hosts(call))
         return false;
     json_object *reply = new_reply(call->fields->id, OUTCOME_OK, NULL);
-    overview_status(reply, call->client, &call->names);
+    status_of_links(reply, call->client, &call->names);
     return send_if(call, reply, true);
 }
 
@@ -270,7 +270,7 @@ static bool serve_hosts(struct call *call)
     struct router *router = call->client->router;
     json_object *reply = new_reply(call->fields->id, OUTCOME_OK, NULL);
     return send_if(call, reply,
-                   refresh_hostsdb(router, &call->problem) && overview_hosts(reply, router, &call->problem));
+                   refresh_hostsdb(router, &call->problem) && status_of_hosts(reply, router, &call->problem));
 }
 
 struct note_task {

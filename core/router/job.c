@@ -78,7 +78,7 @@ void job_set_request(struct job *job, struct request *request, int source_fd)
             (struct step_shape){buf_take(&text), step_result_stages(step), step->kind == STEP_REBOOT};
         note_literal_word(job, step);
         if (step->file.source.name)
-            job->source = source_open(source_fd, step->file.source.size);
+            job->source = upload_open(source_fd, step->file.source.size);
     }
 }
 
@@ -86,7 +86,7 @@ void job_drop_request(struct job *job)
 {
     password_forget_job(job);
     approval_free(job->approval);
-    source_close(job->source);
+    upload_close(job->source);
     request_free(job->request);
     buf_free(&job->order);
     job->approval = NULL;

@@ -13,9 +13,9 @@
 #include "core/router/jobs.h"
 #include "core/router/journal.h"
 #include "core/router/listener.h"
-#include "core/router/overview.h"
 #include "core/router/peers.h"
 #include "core/router/record.h"
+#include "core/router/status.h"
 #include "core/router/waiter.h"
 #include "hostsdb/policy.h"
 
@@ -83,7 +83,7 @@ static void on_quit(void *arg)
 
 static void describe(void *router, struct console_status *status)
 {
-    overview_for_console(router, status);
+    status_for_console(router, status);
 }
 
 static void on_client_gone(struct client *client, const char *fault)

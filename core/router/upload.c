@@ -31,14 +31,14 @@ struct chunk {
     char frame[];
 };
 
-struct source_file *source_open(int fd, uint64_t size)
+struct source_file *upload_open(int fd, uint64_t size)
 {
     struct source_file *source = xcalloc(1, sizeof(*source));
     *source = (struct source_file){.fd = fd, .size = size, .users = 1};
     return source;
 }
 
-void source_close(struct source_file *source)
+void upload_close(struct source_file *source)
 {
     if (!source || --source->users > 0)
         return;
@@ -71,7 +71,7 @@ static void send_chunk(void *arg)
 {
     struct chunk *chunk = arg;
     struct run *run = chunk->run;
-    source_close(chunk->source);
+    upload_close(chunk->source);
     if (run)
         run->upload->reading = NULL;
     if (!run || chunk->got <= 0) {

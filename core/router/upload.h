@@ -4,9 +4,9 @@
 #include "core/router/job.h"
 
 /* Takes over `fd`. */
-struct source_file *source_open(int fd, uint64_t size);
+struct source_file *upload_open(int fd, uint64_t size);
 /* Accepts NULL. */
-void source_close(struct source_file *source);
+void upload_close(struct source_file *source);
 /* Bytes sent, and to send, over all hosts. */
 void upload_progress(const struct job *job, uint64_t *sent, uint64_t *to_send);
 

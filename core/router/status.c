@@ -1,4 +1,4 @@
-#include "core/router/overview.h"
+#include "core/router/status.h"
 
 #include "core/router/jobs.h"
 #include "core/router/peers.h"
@@ -53,7 +53,7 @@ static void add_job(json_object *jobs, const struct job *job)
     js_set_int(entry, "failed", (int64_t)tally.failed);
 }
 
-void overview_status(json_object *reply, struct client *client, const struct strlist *names)
+void status_of_links(json_object *reply, struct client *client, const struct strlist *names)
 {
     struct router *router = client->router;
     struct link_listing listing = {js_set(reply, "links", js_array()), client->asker.number};
@@ -82,7 +82,7 @@ static void list_if_granted(struct peer *peer, void *arg)
         strlist_add(&listing->names, peer->names.items[0]);
 }
 
-void overview_for_console(struct router *router, struct console_status *status)
+void status_for_console(struct router *router, struct console_status *status)
 {
     const struct client *client = NULL;
     TAILQ_FOREACH (client, &router->clients, next) {
@@ -146,7 +146,7 @@ static void add_host(json_object *hosts, const struct host_entry *entry, json_ob
     free(key);
 }
 
-bool overview_hosts(json_object *reply, const struct router *router, struct problem *problem)
+bool status_of_hosts(json_object *reply, const struct router *router, struct problem *problem)
 {
     json_object *notes = notes_load(problem);
     if (!notes)
