@@ -16,5 +16,5 @@ struct transport {
     struct errands *errands;
     struct turns *turns;
     struct map *gate_images; /* by architecture */
-    char *window_bait; /* WIDE_WINDOW bytes that are never touched: see widen_window() */
+    char *window_bait;       /* WIDE_WINDOW bytes that are never touched: see widen_window() */
 };

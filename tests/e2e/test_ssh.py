@@ -1,0 +1,448 @@
+"""SSH as operators have it: host keys (C11), logins, login shells and jump hosts."""
+
+import time
+
+import pytest
+
+from lab import MARK, stdout, wait_until
+from lab.host import make_key
+
+SSH_DIR = "/home/op/.ssh"
+KNOWN_HOSTS = f"{SSH_DIR}/known_hosts"
+AGENT = {"SSH_AUTH_SOCK": "/run/user/1000/agent"}
+CARELESS = ("Host *\n  StrictHostKeyChecking no\n  NoHostAuthenticationForLocalhost yes\n  UpdateHostKeys yes\n"
+            "  VerifyHostKeyDNS yes\n  CheckHostIP yes")
+BOTH_CLIENTS = pytest.mark.parametrize("transport", ["libssh", "openssh"])
+
+# A ProxyCommand: relay HOST PORT
+RELAY = """#!/bin/bash
+exec 3<>"/dev/tcp/$1/$2"
+cat <&3 &
+exec cat >&3
+"""
+
+
+def start(client, name):
+    """Open a new link, which needs no key, and close it again."""
+    reply = client.request(action="start", host=name)
+    client.request(action="stop", host=name)
+    return reply
+
+
+def assert_connects(client, *names):
+    for name in names:
+        reply = start(client, name)
+        assert reply["status"] == "ok", (name, reply)
+
+
+def assert_fails(client, name, cause, *words):
+    reply = start(client, name)
+    assert reply.get("cause") == cause and all(word in reply["message"] for word in words), reply
+
+
+def use(lab, transport, *names):
+    lab.hosts_json(hosts={name: {"transport": transport} for name in names})
+
+
+def set_known_hosts(lab, text):
+    lab.operator.write(KNOWN_HOSTS, text, 0o600, "op")
+
+
+def as_operator(lab, script):
+    return lab.operator.sh(script, user="op", env=AGENT, cwd=SSH_DIR)
+
+
+def start_agent(lab):
+    as_operator(lab, 'ssh-agent -a "$SSH_AUTH_SOCK" >/dev/null')
+
+
+def run_everywhere(console, client, names, argv):
+    job = client.send(hosts=names, argv=argv, privileged=False)
+    console.approve()
+    return {name: stdout(result) if result["status"] == "ok" else result
+            for name, result in client.reply(job)["results"].items()}
+
+
+def listen_silently(host, port):
+    """Accept TCP on this port, and never speak."""
+    listener = host.spawn("/usr/bin/python3", "-uc", "import socket, sys\n"
+                          f"held = socket.create_server(('', {port}), backlog=128); print(); sys.stdin.read()")
+    listener.stdout.readline()
+
+
+@BOTH_CLIENTS
+def test_c11_an_unknown_host_gets_no_connection_whatever_ssh_config_says(lab, transport):
+    web = lab.host("web01", known=False, sshd_config="LogLevel VERBOSE")
+    lab.ssh_config(f"{CARELESS}\n  KnownHostsCommand /bin/echo web01 {web.key}")
+    use(lab, transport, "web01")
+    console = lab.console()
+    client = lab.connect()
+    reply = client.request(host="web01", argv=MARK)
+    assert reply["cause"] == "host_key" and "known_hosts" in reply["message"] and "`ssh " in reply["message"]
+    assert lab.operator.read(KNOWN_HOSTS) == "" and not console.keys()
+    assert not any("Connection from" in line for line in web.syslog)
+
+    lab.trust(web.known_hosts_line())
+    assert_connects(client, "web01")
+    assert any("Connection from" in line for line in web.syslog)
+
+
+@BOTH_CLIENTS
+def test_c11_a_changed_or_revoked_key_gets_no_login(lab, transport):
+    web = lab.host("web01")
+    lab.ssh_config(CARELESS)
+    use(lab, transport, "web01")
+    lab.console()
+    client = lab.connect()
+    line = web.known_hosts_line()
+    stranger = make_key(lab.operator, "/tmp/stranger")
+    other_type = as_operator(lab, "ssh-keygen -q -t ecdsa -N '' -C '' -f other; cat other.pub")
+    for text, word in [(f"web01 {stranger}\n", "changed"), (f"web01 {other_type}", "changed"),
+                       (f"{line}@revoked * {web.key}\n", "revoked"), (f"@revoked {line}{line}", "revoked"),
+                       (f"*,!web01 {web.key}\n", "not in known_hosts"), (f"# {line}", "not in known_hosts")]:
+        set_known_hosts(lab, text)
+        assert_fails(client, "web01", "host_key", word)
+        assert lab.operator.read(KNOWN_HOSTS) == text
+
+    set_known_hosts(lab, line)
+    lab.operator.write("/etc/ssh/ssh_known_hosts", f"@revoked * {web.key}\n")
+    assert_fails(client, "web01", "host_key", "revoked")
+    lab.operator.remove("/etc/ssh/ssh_known_hosts")
+
+    lab.ssh_config(f"RevokedHostKeys {SSH_DIR}/revoked")
+    assert_fails(client, "web01", "host_key", "RevokedHostKeys")
+    lab.operator.write(f"{SSH_DIR}/revoked", f"# old keys\n{web.key}\n", 0o600, "op")
+    assert_fails(client, "web01", "host_key", "revoked")
+    as_operator(lab, "mv revoked list; ssh-keygen -q -k -f revoked list")
+    assert_fails(client, "web01", "host_key", "revoked")
+    assert web.logins() == 0
+
+    as_operator(lab, "ssh-keygen -q -k -f revoked other.pub")
+    assert_connects(client, "web01")
+
+
+def test_known_hosts_is_read_as_ssh_reads_it(lab):
+    web = lab.host("web01", port=2222, sshd_config="HostKey /etc/ssh/rsa\nHostKey /etc/ssh/ecdsa")
+    web.sh("ssh-keygen -q -t rsa -b 2048 -N '' -f /etc/ssh/rsa; ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ecdsa")
+    web.stop_sshd()
+    web.start_sshd()
+    stranger = make_key(lab.operator, "/tmp/stranger")
+    lab.console()
+    client = lab.connect()
+    for text in [f"[web01]:2222\t{web.key}\r\n", f"web01 {web.key}", f"[WEB0?]:*,!db* {web.key}\n",
+                 f"[web01]:2222 ssh-future AAAA\n{'x' * 9000} {stranger}\n[web01]:2222 {web.key}\n",
+                 f"[web01]:2222 {stranger}\nweb01 {stranger}\n[web01]:2222 {web.key}\n",
+                 "[web01]:2222 " + web.read("/etc/ssh/rsa.pub"), "[web01]:2222 " + web.read("/etc/ssh/ecdsa.pub")]:
+        set_known_hosts(lab, text)
+        assert_connects(client, "web01")
+
+    set_known_hosts(lab, f"[web01]:2222 {stranger}\nweb01 {web.key}\n")
+    assert_fails(client, "web01", "host_key", "changed")
+
+    set_known_hosts(lab, "".join(f"h{number} {stranger}\n" for number in range(5000)) + f"shared {web.key}\n")
+    as_operator(lab, "ssh-keygen -H -f known_hosts; mv known_hosts 'second file'")
+    lab.ssh_config(f'HostKeyAlias Shared\nUserKnownHostsFile ~/.ssh/absent "{SSH_DIR}/second file"')
+    assert_connects(client, "web01")
+
+
+def test_c11_a_host_certificate_is_checked_by_openssh(lab):
+    web = lab.host("web01", known=False, sshd_config="HostCertificate /etc/ssh/ssh_host_ed25519_key-cert.pub")
+    authority = make_key(web, "/etc/ssh/ca")
+    web.sh("ssh-keygen -q -s /etc/ssh/ca -I web -h -n web01 /etc/ssh/ssh_host_ed25519_key.pub")
+    web.stop_sshd()
+    web.start_sshd()
+    lab.ssh_config(CARELESS)
+    lab.trust(f"@cert-authority * {authority}\n")
+    console = lab.console()
+    client = lab.connect()
+    assert_fails(client, f"ops@{web.address}", "host_key")
+    assert web.logins() == 0
+    assert run_everywhere(console, client, ["web01"], ["hostname"]) == {"web01": "web01\n"}
+    client.request(action="stop", host="web01")
+    lab.trust(f"@revoked * {authority}\n")
+    assert_fails(client, "web01", "host_key")
+    assert web.logins() == 1
+
+
+def test_c11_openssh_shares_no_master_and_forwards_nothing(lab):
+    web = lab.host("web01")
+    lab.ssh_config("ControlMaster auto\nControlPath ~/.ssh/master\nControlPersist 60")
+    as_operator(lab, "ssh -fN web01 >/dev/null 2>&1")
+    lab.ssh_config("ForwardAgent yes\nRemoteForward 7001 localhost:7001\nLocalForward 7002 localhost:22\n"
+                   "RequestTTY force\nRemoteCommand false\nPermitLocalCommand yes\nLocalCommand touch /tmp/ran")
+    use(lab, "openssh", "web01")
+    start_agent(lab)
+    lab.console(env=AGENT)
+    client = lab.connect()
+    assert client.request(action="start", host="web01")["status"] == "ok"
+    assert web.logins() == 2
+    assert ":7001" not in web.sh("ss -ltn") and ":7002" not in lab.operator.sh("ss -ltn")
+    assert "agent" not in web.sh("ss -lx") and not lab.operator.exists("/tmp/ran")
+    client.request(action="stop", host="web01")
+    web.change_key()
+    assert_fails(client, "web01", "host_key", "changed")
+
+
+@pytest.mark.parametrize("way", ["libssh", "openssh", "ProxyCommand"])
+def test_c11_holds_at_each_jump_host(lab, way):
+    outer = lab.host("outer")
+    inner = lab.host("inner", jump=outer)
+    deep = lab.host("deep", jump=inner)
+    lab.ssh_config(CARELESS)
+    if way == "ProxyCommand":
+        lab.ssh_config("Host inner\n  ProxyCommand ssh -o StrictHostKeyChecking=no -W %h:%p outer")
+    else:
+        use(lab, way, "deep")
+    lab.console()
+    client = lab.connect()
+    assert_connects(client, "deep")
+    trusted = lab.operator.read(KNOWN_HOSTS)
+    stranger = make_key(lab.operator, "/tmp/stranger")
+    for jump in (outer, inner):
+        logins = jump.logins()
+        for text in ["".join(line for line in trusted.splitlines(True) if jump.key not in line),
+                     trusted.replace(jump.key, stranger), f"{trusted}@revoked * {jump.key}\n"]:
+            set_known_hosts(lab, text)
+            assert_fails(client, "deep", "host_key", jump.name)
+            assert lab.operator.read(KNOWN_HOSTS) == text
+        assert jump.logins() == logins
+    assert deep.logins() == 1
+    wait_until(lambda: not lab.operator.pids("ssh"))
+
+
+def test_a_list_of_jump_hosts_is_taken_in_order_and_a_loop_is_refused(lab):
+    first = lab.host("first")
+    second = lab.host("second", jump=first)
+    third = lab.host("third", jump=second)
+    lab.host("last", jump=third)
+    lab.operator.write("/tmp/it's 100%", "Host last\n  ProxyJump ssh://ops@first:22,second,third\n"
+                       "Host second third\n  ProxyJump nowhere\nHost ping\n  ProxyJump pong\n"
+                       "Host pong\n  ProxyJump ping\n" + lab.operator.read(f"{SSH_DIR}/config"), 0o600, "op")
+    lab.operator.remove(f"{SSH_DIR}/config")
+    lab.console("--ssh-config", "/tmp/it's 100%")
+    client = lab.connect()
+    assert_connects(client, "last")
+    assert [host.logins() for host in (first, second, third)] == [1, 1, 1]
+    assert_fails(client, "ping", "unreachable", "loop")
+
+
+def test_one_private_address_behind_two_jump_hosts_is_two_hosts(lab):
+    east = lab.host("east", jump=lab.host("jump1"))
+    west = lab.host("west", jump=lab.host("jump2"))
+    assert east.address == west.address
+    console = lab.console()
+    assert run_everywhere(console, lab.connect(), ["east", "west"], ["hostname"]) == {
+        "east": "east\n", "west": "west\n"}
+
+
+def test_60_hosts_connect_through_one_jump_host(lab):
+    jump = lab.host("jump")
+    inner = lab.host("inner", jump=jump, sshd_config="MaxStartups 100\nUsePAM no")
+    inner.sh("ip route add local 10.99.0.0/24 dev lo")
+    jump.sh(f"ip route add 10.99.0.0/24 via {inner.address}")
+    lab.ssh_config("".join(f"Host n{number}\n  HostName 10.99.0.{number}\n" for number in range(1, 61))
+                   + "Host n*\n  User ops\n  HostKeyAlias inner\n  ProxyJump jump")
+    lab.console()
+    client = lab.connect()
+    reply = client.reply(client.send(action="start", hosts=["n[1-60]"]), timeout=120)
+    assert reply["status"] == "ok" and len(reply["results"]) == 60, reply
+    assert inner.logins() == 60
+    assert not any("MaxStartups" in line for line in jump.syslog)
+
+
+def test_silent_hosts_do_not_keep_others_from_their_turn(lab):
+    jump = lab.host("jump")
+    web = lab.host("web01", jump=jump)
+    listen_silently(web, 2200)
+    lab.ssh_config(f"Host mute\n  HostName {web.address}\n  Port 2200\n  HostKeyAlias web01\n"
+                   "  ProxyJump jump\n  ConnectTimeout 600")
+    lab.console()
+    client = lab.connect()
+    client.send(action="start", hosts=[f"user{number}@mute" for number in range(9)])
+    wait_until(lambda: jump.logins() >= 8)
+    assert_connects(client, "web01")
+
+
+def test_a_silent_jump_host_fails_all_behind_it_in_one_deadline(lab):
+    jump = lab.host("jump")
+    lab.host("web01", jump=jump)
+    jump.freeze()
+    lab.ssh_config("Host web01\n  ConnectTimeout 2")
+    lab.console()
+    began = time.monotonic()
+    reply = lab.connect().request(action="start", hosts=[f"user{number}@web01" for number in range(48)])
+    assert all("jump host" in result["message"] for result in reply["results"].values()), reply
+    assert time.monotonic() - began < 10  # Eight at a time would take 12 s.
+
+
+def test_a_silent_host_delays_the_prompt_once_and_by_its_deadline(lab):
+    web = lab.host("web01")
+    listen_silently(web, 2200)
+    lab.ssh_config("Host mute\n  HostName web01\n  Port 2200\n  ConnectTimeout 3")
+    console = lab.console()
+    client = lab.connect()
+    for most_seconds in (8, 2.5):
+        job = client.send(hosts=["mute", "web01"], argv=MARK)
+        console.prompt("mute", timeout=most_seconds)
+        console.approve()
+        results = client.reply(job)["results"]
+        assert results["web01"]["status"] == "ok"
+        assert results["mute"]["cause"] == "unreachable" and "ConnectTimeout" in results["mute"]["message"]
+
+
+def test_3_of_20_unknown_hosts_are_left_out_of_one_prompt(lab):
+    web = lab.host("base")
+    names = [f"web{number:02}" for number in range(1, 21)]
+    strangers = ["web04", "web11", "web19"]
+    lab.aliases(web, names)
+    set_known_hosts(lab, "".join(web.known_hosts_line(name) for name in names if name not in strangers))
+    console = lab.console()
+    client = lab.connect()
+    job = client.send(hosts=["web[01-20]"], argv=MARK, privileged=False)
+    shown = console.approve()
+    assert "web[04,11,19]" in shown and "17" in shown
+    results = client.reply(job)["results"]
+    assert [name for name in names if results[name].get("cause") == "host_key"] == strangers
+    assert len({results[name]["message"] for name in strangers}) == 1
+    assert web.marks() == 17
+
+
+@pytest.mark.slow
+def test_a_silently_cut_link_is_noticed_and_nothing_runs_twice(lab):
+    web = lab.host("web01", eligible=True)
+    console = lab.console()
+    client = lab.connect()
+    job = client.send(host="web01", argv=MARK, privileged=False)
+    console.grant()
+    client.reply(job)
+    web.freeze()
+    job = client.send(host="web01", argv=MARK, privileged=False)
+    wait_until(lambda: ":22 " not in lab.operator.sh("ss -tn state established"), timeout=17)
+    web.thaw()
+    first = client.reply(job, timeout=60)
+    assert first["status"] == "error" and first["cause"] in ("lost", "unreachable", "not_started"), first
+    job = client.send(host="web01", argv=["hostname"], privileged=False)
+    console.approve("hostname")
+    assert stdout(client.reply(job)) == "web01\n"
+    assert web.logins() == 2 and web.marks() <= 1 + (first["cause"] == "lost")
+
+
+@BOTH_CLIENTS
+def test_a_proxy_command_carries_the_link_and_cannot_reach_the_terminal(lab, transport):
+    web = lab.host("web01")
+    lab.operator.write("/usr/local/bin/relay", RELAY, 0o755)
+    lab.operator.write("/usr/local/bin/noisy", "#!/bin/bash\necho DRAWN >/dev/tty; read -r </dev/tty\n"
+                       "printf '\\033[31mno route today\\n' >&2; exit 1\n", 0o755)
+    lab.ssh_config("Host web01\n  ProxyCommand relay %h %p\nHost noisy\n  ProxyCommand noisy\n  HostKeyAlias web01")
+    use(lab, transport, "web01", "noisy")
+    console = lab.console()
+    client = lab.connect()
+    assert_connects(client, "web01")
+    assert web.logins() == 1
+    assert_fails(client, "noisy", "unreachable", "no route today")
+    assert b"DRAWN" not in console.raw and b"\x1b[31mno route" not in console.raw
+    wait_until(lambda: not lab.operator.pids("cat"))
+
+
+def test_identities_only_picks_the_last_of_10_agent_keys_at_the_first_try(lab):
+    web = lab.host("web01", sshd_config="MaxAuthTries 1")
+    start_agent(lab)
+    as_operator(lab, "for n in 1 2 3 4 5 6 7 8 9; do ssh-keygen -q -t ed25519 -N '' -f key$n; ssh-add -q key$n; done\n"
+                     "ssh-add -q id_ed25519; mv id_ed25519.pub last.pub; rm id_ed25519")
+    lab.console(env=AGENT)
+    client = lab.connect()
+    assert_fails(client, "web01", "unreachable", "IdentitiesOnly")
+    lab.ssh_config("IdentitiesOnly yes\nIdentityFile ~/.ssh/last.pub")
+    assert_connects(client, "web01")
+    lab.ssh_config("IdentityAgent none")
+    assert_fails(client, "web01", "unreachable", "ssh-add")
+    assert web.logins() == 1
+
+
+@pytest.mark.parametrize("transport, form", [("libssh", "RFC4716"), ("libssh", "PEM"), ("openssh", "RFC4716")])
+def test_a_passphrase_is_never_asked_for(lab, transport, form):
+    web = lab.host("web01")
+    use(lab, transport, "web01")
+    public = as_operator(lab, "rm id_ed25519*; ssh-keygen -q -t ecdsa -N '' -f plain; cp plain id_ecdsa; cat plain.pub\n"
+                              f"ssh-keygen -q -p -m {form} -a 1 -P '' -N sesame -f id_ecdsa >/dev/null")
+    web.append(f"{web.home}/.ssh/authorized_keys", public)
+    lab.ssh_config(f"IdentityAgent {AGENT['SSH_AUTH_SOCK']}")
+    console = lab.console()
+    client = lab.connect()
+    assert_fails(client, "web01", "unreachable", "ssh-add")
+    assert b"Enter " not in console.raw
+    start_agent(lab)
+    as_operator(lab, "ssh-add -q plain")
+    assert_connects(client, "web01")
+    assert "id_ecdsa.pub" not in lab.operator.listdir(SSH_DIR)
+
+
+@pytest.mark.parametrize("key_type", ["ed25519", "rsa -b 2048"])
+def test_user_certificates_work_from_files_and_from_the_agent(lab, key_type):
+    web = lab.host("web01", sshd_config="TrustedUserCAKeys /etc/ssh/ca.pub\nAuthorizedKeysFile none")
+    web.write("/etc/ssh/ca.pub", make_key(lab.operator, f"{SSH_DIR}/ca", "op") + "\n")
+    start_agent(lab)
+    as_operator(lab, f"ssh-keygen -q -t {key_type} -N '' -f web01")
+    lab.ssh_config("IdentityFile %d/.ssh/%h")
+    lab.console(env=AGENT)
+    client = lab.connect()
+    assert_fails(client, "web01", "unreachable", "permission denied", "ops")
+    for change in ["ssh-keygen -q -s ca -I op -n ops web01.pub",
+                   "ssh-add -q web01; mv web01 key; mv web01-cert.pub named"]:
+        as_operator(lab, change)
+        assert_connects(client, "web01")
+    as_operator(lab, "ssh-add -qD; ssh-add -q key")
+    lab.ssh_config("CertificateFile ~/.ssh/named")
+    assert_connects(client, "web01")
+
+
+def test_a_frozen_agent_holds_up_only_the_hosts_that_need_it(lab):
+    lab.hosts(2)
+    start_agent(lab)
+    lab.operator.kill(*lab.operator.pids("ssh-agent"), signal="STOP")
+    lab.ssh_config("Host web01\n  ConnectTimeout 4\nHost web02\n  IdentityAgent none")
+    lab.console(env=AGENT)
+    client = lab.connect()
+    stuck = client.send(action="start", hosts=[f"user{number}@web01" for number in range(6)])
+    free = client.send(action="start", host="web02")
+    first = client.reply()
+    assert (first["id"], first["status"]) == (free, "ok")
+    assert any("SSH agent" in result["message"] for result in client.reply(stuck)["results"].values())
+
+
+@BOTH_CLIENTS
+def test_login_shells_and_banners_make_no_difference(lab, transport):
+    shells = {"bash": ".bashrc", "tcsh": ".tcshrc", "fish": ".config/fish/config.fish", "dash": ".profile"}
+    for shell, startup in shells.items():
+        host = lab.host(shell, shell=f"/usr/bin/{shell}", home="/home/" + "h" * 144, sshd_config="Banner /etc/banner")
+        host.write("/etc/banner", "Host key verification failed, says this banner\n")
+        host.write(f"{host.home}/{startup}", "printf 'Welcome, with no newline'\n", owner=host.user)
+    use(lab, transport, *shells)
+    console = lab.console()
+    assert run_everywhere(console, lab.connect(), list(shells), ["echo", "a  $b!"]) == dict.fromkeys(
+        shells, "a  $b!\n")
+
+
+def test_ssh_config_limits_the_algorithms_and_gcm_comes_first(lab):
+    web = lab.host("web01", sshd_config="LogLevel DEBUG1")
+    lab.console()
+    client = lab.connect()
+    for config, cipher in [("", "aes128-gcm@openssh.com"), ("Ciphers aes256-ctr", "aes256-ctr")]:
+        lab.ssh_config(config)
+        assert_connects(client, "web01")
+        wait_until(lambda: any(f"server->client cipher: {cipher} " in line for line in web.syslog))
+    lab.ssh_config("KexAlgorithms ecdh-sha2-nistp521")
+    assert_fails(client, "web01", "unreachable", "kex")
+
+
+def test_bulk_data_survives_new_keys_in_both_directions(lab):
+    web = lab.host("web01", sshd_config="RekeyLimit 1M")
+    lab.operator.sh("head -c 24M /dev/urandom >/tmp/data")
+    console = lab.console()
+    copy = lab.start("copy", "/tmp/data", "web01:/tmp/data")
+    console.approve()
+    assert copy.finish().returncode == 0
+    assert web.read_bytes("/tmp/data") == lab.operator.read_bytes("/tmp/data")
+    read = lab.start("run", "-H", "web01", "--", "cat", "/tmp/data")
+    console.approve("cat")
+    assert read.finish().output == web.read_bytes("/tmp/data")
