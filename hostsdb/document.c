@@ -110,7 +110,7 @@ static json_object *read_object(struct reader *reader, struct problem *problem)
     return object;
 }
 
-json_object *document_parse(const char *text, size_t length, struct problem *problem)
+static json_object *parse_joined(const char *text, size_t length, struct problem *problem)
 {
     size_t skipped = length >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     struct reader reader = {allocated(json_tokener_new()), text, length, skipped};
@@ -123,4 +123,14 @@ json_object *document_parse(const char *text, size_t length, struct problem *pro
         line += text[at] == '\n';
     problem_set(problem, "line %zu: %s", line, problem->text);
     return NULL;
+}
+
+json_object *document_parse(const char *text, size_t length, struct problem *problem)
+{
+    struct buf joined = {0};
+    json_object *object = js_join_surrogates(&joined, text, length)
+                              ? parse_joined(joined.data, joined.len, problem)
+                              : parse_joined(text, length, problem);
+    buf_free(&joined);
+    return object;
 }

@@ -5,14 +5,46 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
-json_object *js_parse(const char *text, size_t length, struct problem *problem)
+#define ESCAPE_LENGTH ((size_t)6) /* \uXXXX */
+
+/* The ten bits of an escape in the block of surrogates that starts at `first`, or -1. */
+static long surrogate_bits(const char *escape, long first)
 {
-    if (length > INT_MAX || !text_is_utf8(text, length)) {
-        problem_set(problem, "malformed JSON: it is not valid UTF-8");
-        return NULL;
+    char digits[5] = {0};
+    memcpy(digits, escape + 2, 4);
+    if (memcmp(escape, "\\u", 2) != 0 || strspn(digits, "0123456789abcdefABCDEF") != 4)
+        return -1;
+    long bits = strtol(digits, NULL, 16) - first;
+    return bits >= 0 && bits < 0x400 ? bits : -1;
+}
+
+bool js_join_surrogates(struct buf *out, const char *text, size_t length)
+{
+    size_t copied = 0;
+    for (size_t at = 0; at + 2 * ESCAPE_LENGTH <= length; at += 2) {
+        const char *escape = memchr(text + at, '\\', length - at - 2 * ESCAPE_LENGTH + 1);
+        if (!escape)
+            break;
+        at = (size_t)(escape - text);
+        long high = escape[1] == 'u' ? surrogate_bits(escape, 0xD800) : -1;
+        long low = high < 0 ? -1 : surrogate_bits(escape + ESCAPE_LENGTH, 0xDC00);
+        if (low < 0)
+            continue;
+        buf_add(out, text + copied, at - copied);
+        buf_grew(out, (size_t)u8_uctomb((uint8_t *)buf_reserve(out, 4), 0x10000 + (high << 10 | low), 4));
+        copied = at + 2 * ESCAPE_LENGTH;
     }
+    if (copied > 0)
+        buf_add(out, text + copied, length - copied);
+    return copied > 0;
+}
+
+static json_object *parse_strictly(const char *text, size_t length, struct problem *problem)
+{
     json_tokener *tokener = allocated(json_tokener_new());
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     json_object *value = json_tokener_parse_ex(tokener, length > 0 ? text : "", (int)length);
@@ -32,6 +64,22 @@ json_object *js_parse(const char *text, size_t length, struct problem *problem)
         return value;
     json_object_put(value);
     return NULL;
+}
+
+json_object *js_parse(const char *text, size_t length, struct problem *problem)
+{
+    if (length > INT_MAX || !text_is_utf8(text, length)) {
+        problem_set(problem, "malformed JSON: it is not valid UTF-8");
+        return NULL;
+    }
+    struct buf joined = {0};
+    bool has_pairs = js_join_surrogates(&joined, text, length);
+    json_object *value = has_pairs ? parse_strictly(joined.data, joined.len, problem) : NULL;
+    buf_free(&joined);
+    /* Broken text is read again as it came, so that the problem names the sender's byte. */
+    if (has_pairs && !value)
+        json_object_put(parse_strictly(text, length, problem));
+    return has_pairs ? value : parse_strictly(text, length, problem);
 }
 
 const char *js_print(json_object *value, size_t *length)
