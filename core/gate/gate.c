@@ -47,9 +47,10 @@ static void tidy_soon(void *arg)
 static void give_up_link(void *arg)
 {
     struct gate *gate = arg;
+    if (!gate->link)
+        return;
     gate->in_doubt = true;
-    if (gate->link)
-        peer_end(gate->link);
+    peer_end(gate->link);
 }
 
 static void on_told_to_stop(void *arg)

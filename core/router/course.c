@@ -216,8 +216,12 @@ static void log_result(const struct job *job)
         buf_printf(&words, "exit %d on %s", run_exit_code(only), job->hosts);
     else if (only)
         buf_printf(&words, "%s on %s", outcome_name(only->outcome), job->hosts);
+    else if (tally.failed == tally.skipped)
+        buf_printf(&words, "STOPPED after %zu of %zu hosts", job->run_count - tally.skipped, job->run_count);
     else
-        buf_printf(&words, "FAILED on %zu of %zu hosts", tally.failed, job->run_count);
+        buf_printf(&words, "FAILED on %zu of %zu hosts", tally.failed - tally.skipped, job->run_count);
+    if (!only && tally.skipped > 0)
+        buf_printf(&words, ", %zu skipped", tally.skipped);
     console_log(job->router->console, tally.failed == 0 ? TONE_GOOD : TONE_BAD, words.data,
                 only && only->message ? only->message : job->summary);
     buf_free(&words);

@@ -141,6 +141,7 @@ struct tally job_tally(const struct job *job)
         const struct run *run = run_result(each);
         tally.done += run->state == RUN_DONE;
         tally.failed += run_failed(run);
+        tally.skipped += run->state == RUN_DONE && run->outcome == OUTCOME_SKIPPED;
         tally.lost += run->state == RUN_DONE && run->outcome == OUTCOME_LOST;
         tally.started += run->leg_count > 0;
     }

@@ -154,7 +154,8 @@ const char *job_phase_name(const struct job *job);
 
 struct tally {
     size_t done;
-    size_t failed;
+    size_t failed; /* these include the next two */
+    size_t skipped;
     size_t lost;
     size_t started;
 };

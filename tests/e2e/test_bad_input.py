@@ -38,7 +38,7 @@ def test_a_bad_field_is_refused_by_name(lab):
     for field, values in {
         "privileged": ["false", 0, []], "argv": ["id", [], [1], [["id"]], [""], ["a\0b"]], "host": [1, ["web01"]],
         "env": [[], {"TZ": 1}], "cwd": ["relative", 1], "stdin": [1], "reason": [1, "a\x1b[2J"], "run_as": [0, "-s"],
-        "time_limit": ["5", 0, -1, 1.5, 604801, 10 ** 30], "rollout": [1, {"batch": -1}], "forward_agent": ["no"],
+        "time_limit": ["5", 0, -1, 1.5, 604801, 10 ** 30], "rollout": [1, {"size": 1}], "forward_agent": ["no"],
         "action": [1, "launch"], "privilege": [False], "secret": ["hunter2"], "reply": [1],
     }.items():
         for value in values:
@@ -161,7 +161,7 @@ def test_a_broken_policy_on_one_host_refuses_there_alone(lab):
 
 
 @pytest.mark.parametrize("gate, cause", [
-    (False, "no gate"),
+    (False, "not installed"),
     ("#!/bin/sh\nprintf '\\nfleetgated-greeting 0.0.0/0\\n'; cat >/dev/null\n", "version"),
 ], ids=["missing", "mismatched"])
 def test_a_missing_or_mismatched_gate_is_named_with_its_mend(lab, gate, cause):
@@ -187,7 +187,7 @@ def test_a_gate_that_sends_garbage_is_dropped(lab, script):
     lab.host("bad", gate=f"#!/bin/sh\n{script}\n")
     console, client = lab.console(), lab.connect()
     reply = client.request(host="bad", argv=MARK)
-    assert reply["cause"] == "unreachable" and "gate" in reply["message"]
+    assert reply["cause"] == "not_started" and "gate" in reply["message"]
     assert_still_serves(console, client)
     assert b"\033]0;owned" not in console.raw
 

@@ -285,7 +285,9 @@ def test_c7_a_default_folder_that_another_account_made_is_refused(lab):
 
 def test_c8_a_grant_covers_one_connection_on_one_host_without_privilege(lab):
     hosts = lab.hosts(2, eligible=True)
-    console, client = lab.console(), lab.connect()
+    lab.operator.spawn("ssh-agent", "-D", "-a", "/tmp/agent", user="op")
+    wait_until(lambda: lab.operator.exists("/tmp/agent"))
+    console, client = lab.console(env={"SSH_AUTH_SOCK": "/tmp/agent"}), lab.connect()
     assert exit_code(approved(console, client, "a", **{**UNPRIVILEGED, "argv": ["true"]}, session="mine")) == 0
     assert_prompts(console, lab.connect(), **UNPRIVILEGED, session="mine")
     assert_prompts(console, client, **{**UNPRIVILEGED, "host": "web02"})

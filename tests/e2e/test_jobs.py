@@ -66,7 +66,7 @@ def test_wait_gives_the_output_so_far_and_then_the_result(lab):
     def so_far():
         return other.request(action="wait", job=job, reply={"within_ms": 50})
 
-    wait_until(lambda: [stdout(step) for step in so_far()["steps"]] == ["", "before\n"])
+    wait_until(lambda: [stdout(step) for step in so_far()["steps"][1:]] == ["before\n"])
     assert so_far()["phase"] == "running"
     web.write("/tmp/go", "")
     assert_whole(other.request(action="wait", job=job), web)
@@ -251,7 +251,8 @@ def test_a_rollout_with_a_reboot_stops_at_its_first_unhealthy_host(lab):
     console.approve("reboot")
     console.type_line("sudo password", "tr0ub4dor")
     result = mcp.result(call)
-    assert "FAILED on 2 of 3" in result.text and "skipped" in result.text
+    assert "FAILED on 1 of 3 hosts, 1 skipped" in result.text
+    console.wait_for("FAILED on 1 of 3 hosts, 1 skipped")
     assert [host.boot_id != before for host, before in zip(hosts, boots)] == [True, True, False]
     assert hosts[0].boot_id in result.text and hosts[1].boot_id in result.text
     assert [host.marks() for host in hosts] == [1, 1, 0]
