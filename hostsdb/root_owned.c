@@ -11,8 +11,6 @@
 #include <unistd.h>
 
 #define MOST_LINKS 40
-#define BROKER_SIZE_LIMIT (16 * MIB)
-#define HOW_TO_INSTALL "run `fleetgate install-broker` on that machine, or `fleetgate deploy HOST --broker`"
 
 static bool check_entry(const char *path, struct stat *status, struct problem *problem)
 {
@@ -76,13 +74,9 @@ char *root_owned_path(const char *path, struct problem *problem)
     return NULL;
 }
 
-bool broker_version_matches(const char *path)
+bool broker_version_matches(const struct buf *program)
 {
-    struct buf program = {0};
-    bool matches = read_file(path, BROKER_SIZE_LIMIT, &program) &&
-                   memmem(program.data, program.len, BROKER_BANNER, strlen(BROKER_BANNER));
-    buf_free(&program);
-    return matches;
+    return memmem(buf_text(program), program->len, BROKER_BANNER, strlen(BROKER_BANNER)) != NULL;
 }
 
 static char *check_broker(const char *path, struct problem *problem)
@@ -92,20 +86,23 @@ static char *check_broker(const char *path, struct problem *problem)
         problem_set(problem, "the broker cannot be trusted with a secret: %s", problem->text);
         return NULL;
     }
-    if (broker_version_matches(real))
+    struct buf program = {0};
+    bool matches = read_file(real, BROKER_SIZE_LIMIT, &program) && broker_version_matches(&program);
+    buf_free(&program);
+    if (matches)
         return real;
-    problem_set(problem, "the broker %s is of another version than this gate; " HOW_TO_INSTALL, path);
+    problem_set(problem, "the broker %s is of another version than this gate; " BROKER_HOW_TO_INSTALL, path);
     free(real);
     return NULL;
 }
 
 char *broker_find(struct problem *problem)
 {
-    static const char *const places[] = {BROKER_INSTALL_PATH, "/usr/libexec/fleetgate-broker"};
+    static const char *const places[] = {BROKER_INSTALL_PATH, BROKER_PACKAGE_PATH};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (access(places[i], F_OK) == 0)
             return check_broker(places[i], problem);
     problem_set(problem, "an unprivileged command gets a secret only through fleetgate-broker, which is not "
-                         "installed; ask the operator to " HOW_TO_INSTALL);
+                         "installed; " BROKER_HOW_TO_INSTALL);
     return NULL;
 }

@@ -17,7 +17,7 @@
 #define COMMAND "exec /bin/sh -c 'IFS= read -r script && eval \"$(printf %b \"$script\")\"'"
 
 /* Unread input is drained at the end, so that an early failure is not taken for a broken link. */
-static const char prelude[] =
+const char script_helpers[] =
     "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
     "LC_ALL=C; export PATH LC_ALL; umask 077; temporary=; exec 2>&1\n"
     "trap 'test -z \"$temporary\" || rm -f \"$temporary\" 2>/dev/null; cat >/dev/null' EXIT\n"
@@ -29,8 +29,7 @@ static const char prelude[] =
     "    try \"write $1\" store\n"
     "    test \"$(cksum <\"$temporary\")\" = \"$2\" || fail \"cannot write $1: its checksum is wrong\"\n"
     "    sync \"$temporary\" 2>/dev/null\n"
-    "}\n"
-    "echo " MARK "\n";
+    "}\n";
 
 struct script {
     struct link *link;
@@ -127,7 +126,8 @@ struct script *script_run(struct transport *transport, struct route *route, cons
     script->link = link_open(transport, route, COMMAND, &handler, script);
 
     struct buf line = {0};
-    add_as_one_line(&line, prelude);
+    add_as_one_line(&line, script_helpers);
+    add_as_one_line(&line, "echo " MARK "\n");
     add_as_one_line(&line, text);
     buf_putc(&line, '\n');
     struct evbuffer *output = link_output(script->link);

@@ -31,6 +31,9 @@ struct script *script_run(struct transport *transport, struct route *route, cons
 /* Only before `done` was called. */
 void script_cancel(struct script *script);
 
+/* The lines that set all that up, for a script that is run in another way. */
+extern const char script_helpers[];
+
 /* Appends a space and the word, quoted for any sh. text_quote is for people, and for bash. */
 void script_add_word(struct buf *text, const char *word);
 

@@ -14,6 +14,9 @@ void broker_setup_describe(struct buf *out);
 /*
  * Adds to `argv` the command that does it: /bin/sh -c SCRIPT and plain arguments. SCRIPT has several lines.
  * Run it as root, with `program` on its input. It verifies the program and the rule before it puts either in
- * place, may be repeated, and on failure exits with the cause on standard error.
+ * place, may be repeated, and on failure prints the cause.
  */
 void broker_setup_command(struct strlist *argv, const struct buf *program);
+
+/* The same for the command that appends its input to the allowlist. */
+void broker_setup_allow_command(struct strlist *argv);

@@ -15,3 +15,5 @@
 extern const struct command hosts_command;
 extern const struct command deploy_command;
 extern const struct command doctor_command;
+extern const struct command install_broker_command;
+extern const struct command secret_allow_command;

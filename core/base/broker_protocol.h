@@ -5,7 +5,7 @@
  *
  * The broker's input is a SOCK_SEQPACKET socket. It sends BROKER_READY once it has dropped privilege, and
  * gets one packet back: the secret, and for `fd` the command's input as a descriptor. If the program then
- * cannot be executed, it sends BROKER_FAILED.
+ * cannot be executed, it sends BROKER_FAILED. Each of the two is followed by one byte: 0, or the errno.
  */
 #pragma once
 

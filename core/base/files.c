@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -128,4 +129,14 @@ bool replace_file(const char *path, const void *data, size_t length, struct prob
         close(fd);
     free(temporary);
     return replaced;
+}
+
+int sealed_input(const void *data, size_t length)
+{
+    int fd = memfd_create("input", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || (write_all(fd, data, length) && lseek(fd, 0, SEEK_SET) == 0 &&
+                   fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) == 0))
+        return fd;
+    close(fd);
+    return -1;
 }

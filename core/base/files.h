@@ -25,5 +25,7 @@ bool read_all(int fd, size_t most, struct buf *out);
 bool read_file(const char *path, size_t most, struct buf *out);
 /* Writes everything to a descriptor that may block. Returns false with errno set. */
 bool write_all(int fd, const void *data, size_t length);
+/* A descriptor, closed on exec, that reads these bytes from memory. -1 with errno set. */
+int sealed_input(const void *data, size_t length);
 /* Replaces the file atomically and durably, with mode 0600. */
 bool replace_file(const char *path, const void *data, size_t length, struct problem *problem);

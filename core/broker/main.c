@@ -7,6 +7,7 @@
  * chose, and prints only its own words.
  */
 #include "core/base/broker_protocol.h"
+#include "core/base/system_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +34,6 @@
 #define COUNTER_FOLDER "/var/lib/fleetgate"
 #define COUNTER_NAME "broker-gid"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define SECRET_WAIT_SECONDS 10
 #define EXIT_REFUSED 125
 
@@ -212,9 +212,9 @@ static void set_environment(const struct passwd *caller, const struct call *call
         must(putenv(*variable) == 0, "build the environment");
 }
 
-static bool tell_gate(int gate, char word)
+static bool tell_gate(int gate, char word, int error)
 {
-    return send(gate, &word, 1, MSG_NOSIGNAL) == 1;
+    return send(gate, (char[]){word, (char)error}, 2, MSG_NOSIGNAL) == 2;
 }
 
 /*
@@ -224,7 +224,8 @@ static bool tell_gate(int gate, char word)
 static int receive_secret(int gate, int channel)
 {
     const struct timeval wait = {.tv_sec = SECRET_WAIT_SECONDS};
-    if (setsockopt(gate, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait)) != 0 || !tell_gate(gate, BROKER_READY))
+    if (setsockopt(gate, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait)) != 0 ||
+        !tell_gate(gate, BROKER_READY, 0))
         refuse("its input is not a gate's socket; if sudo logs input, run fleetgate install-broker");
 
     char secret[BROKER_PACKET_LIMIT];
@@ -284,7 +285,6 @@ int main(int count, char **words)
                                 : dup2(channel[0], STDIN_FILENO) >= 0;
     if (connected)
         execv(call.command[0], call.command);
-    fprintf(stderr, "fleetgate-broker: cannot run %s: %s\n", call.command[0], strerror(errno));
-    tell_gate(gate, BROKER_FAILED);
+    tell_gate(gate, BROKER_FAILED, errno);
     return EXIT_REFUSED;
 }

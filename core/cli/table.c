@@ -21,8 +21,11 @@ const struct command *const subcommands[] = {
 
     /* The operator's own tools */
     &hosts_command,
+    &deploy_command,
     &doctor_command,
     &audit_command,
+    &install_broker_command,
+    &secret_allow_command,
 
     NULL,
 };

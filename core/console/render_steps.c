@@ -142,8 +142,10 @@ static void render_settings(struct sheet *sheet, const struct step *step, bool s
     if (step->takes_secret)
         sheet_say(sheet, (struct pen){.label = "secret", .style = STYLE_WARNING, .loud_label = true}, "%s",
                   step->kind != STEP_COMMAND ? "what you type replaces " SECRET_MARKER
-                  : secret_on_fd             ? "what you type goes to /dev/fd/3"
-                                             : "what you type goes to its input");
+                  : secret_on_fd && step->privileged
+                      ? "what you type goes to /dev/fd/3, opened for it by /bin/sh"
+                  : secret_on_fd ? "what you type goes to /dev/fd/3"
+                                 : "what you type goes to its input");
     if (step->keep_going)
         sheet_say(sheet, (struct pen){.label = "on error"}, "keep going");
 }

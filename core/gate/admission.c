@@ -125,7 +125,8 @@ static bool prepare(const struct admission *admission, struct approved *job, str
     if (!resolve_programs(&admission->runtime->rules, job, &failure->message))
         return false;
     failure->outcome = OUTCOME_REFUSED;
-    return check_offer(job->order.request, job->order.first_step, &job->offer, &failure->message);
+    return check_offer(admission->runtime, job->order.request, job->order.first_step, &job->offer,
+                       &failure->message);
 }
 
 static void start(struct admission *admission, uint32_t number, struct approved *job, const char *verdict)

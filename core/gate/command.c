@@ -262,7 +262,7 @@ struct command *command_start(struct task *task, const struct command_spec *spec
     struct command *command = xcalloc(1, sizeof(*command));
     command->task = task;
     command->spec = *spec;
-    command->fds[3] = MAX(spec->descriptor3, 0);
+    command->fds[STDIN_FILENO] = MAX(spec->input_descriptor, 0);
     command->turn = allocated(evtimer_new(task_base(task), on_turn, command));
     command->login = login_new(task, on_replied, command);
     for (size_t i = 0; i < spec->stage_count; i++)

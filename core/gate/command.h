@@ -33,9 +33,8 @@ struct command_spec {
 
     /* The first input. It is not copied, so it suits a secret, and must live until `ended`. */
     struct text input;
-    bool more_input; /* command_write() follows. With neither, the input is /dev/null */
-    /* If above 0, a descriptor that is taken over, and is 3 in the first stage. sudo and pkexec close it. */
-    int descriptor3;
+    bool more_input;      /* command_write() follows. With neither, the input is /dev/null */
+    int input_descriptor; /* if above 0, it is taken over, and is the input in place of those two */
 
     /* Output, as STREAM_STDOUT or STREAM_STDERR(stage). False: no more until command_resume(), bar the last.
      */

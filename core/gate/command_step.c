@@ -13,9 +13,8 @@ static bool on_output(void *arg, unsigned stream, const char *data, size_t lengt
     return task_output(((struct command_step *)arg)->task, stream, data, length);
 }
 
-static void on_ended(void *arg, const struct command_end *end)
+void command_step_end(struct task *task, const struct command_end *end)
 {
-    struct task *task = ((struct command_step *)arg)->task;
     struct step_end step_end = {.stage_count = end->stage_count, .message = (char *)end->problem.text};
     memcpy(step_end.stages, end->stages, sizeof(step_end.stages));
     if (end->outcome == OUTCOME_NOT_STARTED)
@@ -24,6 +23,11 @@ static void on_ended(void *arg, const struct command_end *end)
         task_lost(task, end->problem.text);
     else
         task_end(task, &step_end);
+}
+
+static void on_ended(void *arg, const struct command_end *end)
+{
+    command_step_end(((struct command_step *)arg)->task, end);
 }
 
 bool command_step_plan(struct task *task, struct launch stages[STEP_MOST_STAGES], struct command_spec *spec)
@@ -41,22 +45,19 @@ bool command_step_plan(struct task *task, struct launch stages[STEP_MOST_STAGES]
     return true;
 }
 
-void *command_step_run(struct task *task, struct command_spec *spec)
-{
-    struct command_step *state = xcalloc(1, sizeof(*state));
-    spec->output = on_output;
-    spec->ended = on_ended;
-    spec->arg = state;
-    state->task = task;
-    state->command = command_start(task, spec);
-    return state;
-}
-
 static void *start(struct task *task)
 {
     struct launch stages[STEP_MOST_STAGES];
     struct command_spec spec;
-    return command_step_plan(task, stages, &spec) ? command_step_run(task, &spec) : NULL;
+    if (!command_step_plan(task, stages, &spec))
+        return NULL;
+    struct command_step *state = xcalloc(1, sizeof(*state));
+    spec.output = on_output;
+    spec.ended = on_ended;
+    spec.arg = state;
+    state->task = task;
+    state->command = command_start(task, &spec);
+    return state;
 }
 
 static void cancel(void *state)

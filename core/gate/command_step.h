@@ -5,10 +5,7 @@
 
 extern const struct step_driver command_driver;
 
-/*
- * For a driver that differs only in how its command is launched, and otherwise uses command_driver's
- * functions. command_step_plan() fills in the spec's stages and input, and returns false if it has ended the
- * task instead. The caller may change them before command_step_run(), which returns the driver's state.
- */
+/* Fills in the spec's stages and input from the step. False if it has ended the task instead. */
 bool command_step_plan(struct task *task, struct launch stages[STEP_MOST_STAGES], struct command_spec *spec);
-void *command_step_run(struct task *task, struct command_spec *spec);
+/* Ends the task as its command ended. */
+void command_step_end(struct task *task, const struct command_end *end);

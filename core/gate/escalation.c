@@ -119,6 +119,7 @@ bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *s
         .program = xstrdup(launch->path),
         .cwd = step->cwd,
     };
+    plan->as_login_user = plan->via == VIA_NOTHING || launch->rights == RIGHTS_OF_BROKER;
     if (plan->via != VIA_NOTHING)
         return plan_escalated(plan, runtime, step, launch, problem);
     plan->path = xstrdup(launch->path);

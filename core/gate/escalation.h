@@ -24,6 +24,7 @@ struct plan {
     const char *run_as;
     bool no_new_privs;
     bool may_ask;
+    bool as_login_user; /* so the gate can kill it without help */
 };
 
 /* Needs plan_free() even if it fails. */

@@ -11,28 +11,6 @@
 
 #define MOST_LINKS 40
 
-/* 0, or an errno. Whether this account may run it is left to exec, since root may be the one to try. */
-static int check_program(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return errno;
-    return S_ISREG(status.st_mode) && (status.st_mode & 0111) ? 0 : ENOEXEC;
-}
-
-char *program_find(const char *name)
-{
-    for (const char *folder = SYSTEM_PATH; *folder; folder += *folder == ':') {
-        size_t length = strcspn(folder, ":");
-        char *path = xasprintf("%.*s/%s", (int)length, folder, name);
-        if (check_program(path) == 0)
-            return path;
-        free(path);
-        folder += length;
-    }
-    return NULL;
-}
-
 char *program_resolve(const struct step *step, const char *name, struct problem *problem)
 {
     if (!strchr(name, '/')) {
@@ -44,7 +22,7 @@ char *program_resolve(const struct step *step, const char *name, struct problem 
     }
     const char *folder = step->cwd && strcmp(step->cwd, "/") != 0 ? step->cwd : "";
     char *path = name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
-    int error = check_program(path);
+    int error = program_check(path);
     if (error == 0 || (error == EACCES && step->privileged))
         return path;
     if (error == ENOEXEC)

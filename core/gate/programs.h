@@ -1,14 +1,11 @@
-/* Finding programs on the fixed system path. */
+/* Finding the programs that steps name. */
 #pragma once
 
 #include "core/base/problem.h"
+#include "core/base/system_path.h"
 
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-/* A bare name's path, as a new string; or NULL. */
-char *program_find(const char *name);
-
-/* The same for any name that a step gives, with a problem if there is no such program. */
+/* The path for any name that a step gives, as a new string; or NULL, with a problem if there is no such
+ * program. */
 struct step;
 char *program_resolve(const struct step *step, const char *name, struct problem *problem);
 

@@ -381,7 +381,7 @@ void stage_kill(struct stage *stage, enum force force)
     if (force == FORCE_ASK) {
         signal_all(stage, SIGTERM);
         signal_all(stage, SIGCONT);
-    } else if (force == FORCE_LAST || stage->plan.via == VIA_NOTHING) {
+    } else if (force == FORCE_LAST || stage->plan.as_login_user) {
         signal_all(stage, SIGKILL);
     } else {
         struct strlist argv = {0};
