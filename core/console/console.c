@@ -124,11 +124,13 @@ static void draw(struct console *console, int64_t now)
                      lines.count + (is_reading ? BATCH_ROWS_AT_PROMPT : BATCH_ROWS));
         console->batch_at = now + BATCH_MS;
     }
-    if (console->wants_bell && console->current && now - console->rang_at >= BELL_PAUSE_MS) {
+    /* A bell that is too close to the last waits for a later tick of the countdown. */
+    console->wants_bell &= console->current != NULL;
+    if (console->wants_bell && now - console->rang_at >= BELL_PAUSE_MS) {
         buf_puts(out, BELL);
         console->rang_at = now;
+        console->wants_bell = false;
     }
-    console->wants_bell = false;
     screen_update(&console->screen, out, &lines, panel, console->page_is_stale);
     sheet_free(&lines);
     if (console->page_is_stale && console->current && view_fits(&console->terminal.look)) {
@@ -315,12 +317,11 @@ void console_log(struct console *console, enum tone tone, const char *words, con
 void console_log_unattended(struct console *console, const struct asker *asker, const struct request *request,
                             const char *hosts)
 {
-    struct buf text = {0};
-    buf_puts(&text, "unattended: ");
-    summarize_request(&text, asker, request, "", hosts);
-    history_add(&console->history, &(struct history_line){.words = text.data, .ends_quoted = true});
-    buf_free(&text);
-    wake_for_batch(console);
+    struct summary summary = {0};
+    buf_puts(&summary.words, "unattended: ");
+    summarize_request(&summary, asker, request, "", hosts);
+    console_log(console, TONE_PLAIN, summary.words.data, summary.command.data);
+    summary_free(&summary);
 }
 
 void console_status_changed(struct console *console)

@@ -38,8 +38,7 @@ void history_add(struct history *history, const struct history_line *line)
     }
     struct history_entry *entry = xcalloc(1, sizeof(*entry));
     entry->time = time(NULL);
-    entry->pen = (struct pen){line->label, .style = line->style, .loud_label = line->label != NULL,
-                              .ends_quoted = line->ends_quoted};
+    entry->pen = (struct pen){line->label, .style = line->style, .loud_label = line->label != NULL};
     entry->words = shortened(line->words);
     entry->detail = line->detail && line->detail[0] ? shortened(line->detail) : NULL;
     TAILQ_INSERT_TAIL(&history->entries, entry, link);
@@ -61,9 +60,10 @@ static void render_entry(struct sheet *sheet, const struct history_entry *entry)
         strftime(clock, sizeof(clock), "%H:%M:%S", &parts);
     struct pen pen = entry->pen;
     pen.label = pen.label ? pen.label : clock;
-    sheet_prose(sheet, pen, entry->words, strlen(entry->words));
     if (entry->detail)
-        sheet_prose(sheet, (struct pen){.mark = MARK_QUOTED}, entry->detail, strlen(entry->detail));
+        sheet_cite(sheet, pen, entry->words, entry->detail);
+    else
+        sheet_prose(sheet, pen, entry->words, strlen(entry->words));
 }
 
 static void keep_latest(struct history *history, size_t count)

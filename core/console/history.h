@@ -20,7 +20,6 @@ struct history_line {
     enum style style;
     const char *words;
     const char *detail; /* a client's or host's text, or NULL */
-    bool ends_quoted;   /* as in a pen */
     bool vital;         /* kept even when a flood has filled the backlog */
 };
 

@@ -23,10 +23,15 @@ static bool is_set(const struct buf *environment, const char *name)
 
 static const char *sign_in_environment(const struct buf *environment)
 {
-    if (is_set(environment, "TMUX"))
-        return "tmux";
-    if (is_set(environment, "STY"))
-        return "screen";
+    /* Each names a socket that takes keys from any program of the account. */
+    static const char *const variables[][2] = {
+        {"TMUX", "tmux"},     {"STY", "screen"},
+        {"ZELLIJ", "zellij"}, {"WEZTERM_UNIX_SOCKET", "WezTerm"},
+        {"NVIM", "Neovim"},   {"KITTY_LISTEN_ON", "kitty"},
+    };
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (is_set(environment, variables[i][0]))
+            return variables[i][1];
     /* Under Wayland, DISPLAY reaches only X11 programs, and a terminal that is one sets WINDOWID. */
     bool on_wayland = is_set(environment, "WAYLAND_DISPLAY") && !is_set(environment, "WINDOWID");
     return is_set(environment, "DISPLAY") && !on_wayland ? "X11" : NULL;

@@ -185,6 +185,7 @@ static void on_prompt_key(struct console *console, const struct press *press)
 static void on_press(struct console *console, const struct press *press)
 {
     struct view *view = &console->view;
+    console->wants_bell = false; /* the operator is here */
     if (view_takes_text(view)) {
         if (press->key == KEY_ESCAPE)
             cancel_text(console, KEY_ESCAPE);
@@ -194,6 +195,7 @@ static void on_press(struct console *console, const struct press *press)
         prompts_stop(console);
     } else if (press->key == 'r') {
         console->handler.on_revoke(console->arg);
+        prompts_note(console, STYLE_WARNING, "revoked: no grant stands", NULL);
         console_status_changed(console);
     } else if (view->mode == VIEW_HELP) {
         view->mode = VIEW_KEYS;

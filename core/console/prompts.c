@@ -35,25 +35,30 @@ static void free_prompt(struct prompt *prompt)
     free(prompt);
 }
 
+void prompts_note(struct console *console, enum style style, const char *words, const char *detail)
+{
+    history_add(&console->history,
+                &(struct history_line){.style = style, .words = words, .detail = detail, .vital = true});
+    console->batch_at = 0;
+}
+
 static void record(struct console *console, const struct prompt *prompt, enum style style,
                    const char *verdict)
 {
-    struct buf text = {0};
-    buf_printf(&text, "%s: ", verdict);
-    subject_summary(&text, &prompt->subject);
-    history_add(&console->history, &(struct history_line){.style = style,
-                                                          .words = text.data,
-                                                          .detail = prompt->message,
-                                                          .ends_quoted = true,
-                                                          .vital = true});
-    console->batch_at = 0;
-    buf_free(&text);
+    const struct approval *approval = prompt->reply.approval;
+    bool for_one = approval && approval_key(approval) == APPROVED_ONE;
+    struct summary summary = {0};
+    buf_printf(&summary.words, "%s: ", verdict);
+    subject_summary(&summary, &prompt->subject, for_one ? prompt->subject.targets.first : NULL);
+    prompts_note(console, style, summary.words.data, summary.command.data);
+    summary_free(&summary);
 }
 
 static void record_end(struct console *console, const struct prompt *prompt)
 {
     const struct prompt_reply *reply = &prompt->reply;
-    bool is_password = prompt->subject.kind == SUBJECT_PASSWORD;
+    const struct subject *subject = &prompt->subject;
+    bool is_password = subject->kind == SUBJECT_PASSWORD;
     if (reply->end == PROMPT_TIMED_OUT)
         record(console, prompt, STYLE_WARNING, "missed, timed out");
     else if (reply->end == PROMPT_CROWDED_OUT)
@@ -62,12 +67,17 @@ static void record_end(struct console *console, const struct prompt *prompt)
         record(console, prompt, STYLE_BAD, is_password ? "not given" : "denied");
     else if (is_password)
         record(console, prompt, STYLE_PLAIN, "sent");
-    else if (reply->approval && approval_key(reply->approval) == APPROVED_ONE)
-        record(console, prompt, STYLE_GOOD, "approved for one host");
-    else if (reply->approval && approval_key(reply->approval) == APPROVED_WITH_GRANT)
-        record(console, prompt, STYLE_GOOD, "approved and granted");
     else
         record(console, prompt, STYLE_GOOD, "approved");
+
+    struct buf words = {0};
+    if (reply->message)
+        buf_printf(&words, "told client %u", subject->asker.number);
+    else if (reply->approval && approval_key(reply->approval) == APPROVED_WITH_GRANT)
+        buf_printf(&words, "granted: client %u on %s", subject->asker.number, subject->targets.grantable);
+    if (words.len > 0)
+        prompts_note(console, reply->message ? STYLE_PLAIN : STYLE_WARNING, words.data, reply->message);
+    buf_free(&words);
 }
 
 /* The operator may be about to answer it, or be halfway through a password whose letters are also keys. */
@@ -304,6 +314,7 @@ void prompts_stop(struct console *console)
     end_until(console, NEVER, (struct prompt_reply){.end = PROMPT_DENIED, .key = "x"});
     call_back(console);
     console->handler.on_stop(console->arg);
+    prompts_note(console, STYLE_WARNING, "stopped: no grant stands, and no further host starts", NULL);
     console_refresh_status(console);
     const struct strlist *running = &console->status.running;
     if (running->count == 0)

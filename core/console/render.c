@@ -5,6 +5,8 @@
 #include "core/base/version.h"
 #include "core/request/describe.h"
 
+#include <stdlib.h>
+
 #define REMINDER_BYTES 200
 
 static enum style request_title(struct buf *out, const struct subject *subject)
@@ -24,7 +26,7 @@ enum style render_title(struct buf *out, const struct subject *subject)
     if (subject->kind == SUBJECT_REQUEST)
         return request_title(out, subject);
     if (subject->kind == SUBJECT_INSTALL) {
-        buf_puts(out, "Install the gate");
+        buf_puts(out, "Install the gate?");
         return STYLE_STRONG;
     }
     if (subject->kind == SUBJECT_KILL) {
@@ -40,13 +42,15 @@ enum style render_title(struct buf *out, const struct subject *subject)
 
 void render_asker(struct sheet *sheet, const struct asker *asker)
 {
-    /* A process chooses its own name, so that comes last. */
-    struct pen pen = {.label = "from", .ends_quoted = true};
-    if (asker->pid > 0)
-        sheet_say(sheet, pen, "client %u, user %s, pid %d: %s", asker->number, asker->user, (int)asker->pid,
-                  asker->process);
-    else
+    struct pen pen = {.label = "from"};
+    if (asker->pid <= 0) {
         sheet_say(sheet, pen, "client %u, user %s, process unknown", asker->number, asker->user);
+        return;
+    }
+    /* A process chooses its own name. */
+    char *words = xasprintf("client %u, user %s, pid %d", asker->number, asker->user, (int)asker->pid);
+    sheet_cite(sheet, pen, words, asker->process);
+    free(words);
 }
 
 static void render_install(struct sheet *sheet, const struct subject *subject)
@@ -108,11 +112,11 @@ void render_subject(struct sheet *sheet, const struct subject *subject)
 void render_help(struct sheet *sheet)
 {
     static const char *const keys[][2] = {
-        {"y", "run it, once all of it has been on screen"},
-        {"a", "run it, and grant this client unprivileged commands"},
-        {"c", "run it on one host, then ask again for the rest"},
+        {"y", "run the request, once all of it has been on screen"},
+        {"a", "run it, and stop asking for this client's unprivileged commands"},
+        {"c", "run it on one host, show the result, and ask again for the rest"},
         {"n", "deny it; so do Enter and Esc"},
-        {"m", "deny it, with a message"},
+        {"m", "deny it, with a message for the agent"},
         {"Space, b", "next page, previous page"},
         {"r", "revoke all grants"},
         {"x", "stop: deny and revoke everything, then offer to kill"},
@@ -120,6 +124,6 @@ void render_help(struct sheet *sheet)
     };
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         sheet_say(sheet, (struct pen){.label = keys[i][0], .loud_label = true}, "%s", keys[i][1]);
-    sheet_say(sheet, (struct pen){.mark = MARK_QUOTED, .style = STYLE_DIM},
-              "marks a client's or host's text");
+    sheet_say(sheet, (struct pen){.label = "the mark", .mark = MARK_QUOTED, .style = STYLE_DIM},
+              "stands before a client's or host's text");
 }

@@ -41,6 +41,8 @@ static void render_hosts(struct sheet *sheet, const struct targets *targets)
     bool only_here = targets->local && targets->count == 1;
     sheet_say(sheet, (struct pen){.label = targets->count == 1 ? "host" : "hosts", .style = STYLE_STRONG},
               "%s%s", targets->hosts ? targets->hosts : "none", only_here ? " (this machine)" : "");
+    if (!targets->first_leads)
+        sheet_say(sheet, (struct pen){.label = "first"}, "%s", targets->first);
     if (targets->local && !only_here)
         sheet_say(sheet, warning("note"), "%s is this machine", targets->local);
     if (targets->really_this_machine)
@@ -74,7 +76,7 @@ static bool render_user(struct sheet *sheet, const struct subject *subject)
         return false;
     struct buf text = {0};
     words_quote(&text, users->items[0].value);
-    buf_puts(&text, fields->privileged ? ", where a step names no other" : ", the login user");
+    buf_puts(&text, fields->privileged ? ", except in steps marked ROOT or sudo" : ", the login user");
     pen.style = subject->targets.root_login ? STYLE_ALARM : STYLE_PLAIN;
     sheet_prose(sheet, pen, text.data, text.len);
     buf_free(&text);

@@ -16,7 +16,7 @@ struct lines {
 void render_reading(struct sheet *sheet, const char *text, size_t length)
 {
     if (sheet->look.utf8 && !words_are_ascii(text, length))
-        sheet_prose(sheet, (struct pen){.label = "reads as", .mark = MARK_QUOTED, .style = STYLE_DIM}, text,
+        sheet_prose(sheet, (struct pen){.label = "reads as", .mark = MARK_READING, .style = STYLE_DIM}, text,
                     length);
 }
 

@@ -33,6 +33,17 @@ static void start_row(struct sheet *sheet, size_t position)
     sheet->rows[sheet->count++] = (struct row){sheet->text.len, position};
 }
 
+static void add_mark(struct sheet *sheet, struct pen pen)
+{
+    const char plain[] = {pen.mark ? pen.mark : ' ', '\0'};
+    const char *mark = pen.mark == MARK_QUOTED && sheet->look.utf8 ? "\u2502" : plain;
+    bool is_change = pen.mark == '+' || pen.mark == '-';
+    enum style style = is_change ? pen.style : STYLE_DIM;
+    buf_putc(&sheet->text, ' ');
+    add_styled(&sheet->text, &sheet->look, pen.mark ? style : STYLE_PLAIN, mark, strlen(mark));
+    buf_putc(&sheet->text, ' ');
+}
+
 /* Adds the bytes of `text` from `from` up to `to` as a row. */
 static void add_piece(struct sheet *sheet, struct pen pen, const char *text, size_t from, size_t to)
 {
@@ -41,16 +52,8 @@ static void add_piece(struct sheet *sheet, struct pen pen, const char *text, siz
     const char *label = pen.label && from == 0 ? pen.label : "";
     size_t width = strnlen(label, LABEL_WIDTH);
     add_styled(out, &sheet->look, pen.loud_label ? pen.style : STYLE_DIM, label, width);
-    buf_add(out, "         ", LABEL_WIDTH + 1 - width);
-    const char plain[] = {pen.mark ? pen.mark : ' ', '\0'};
-    const char *mark = pen.mark == MARK_QUOTED && sheet->look.utf8 ? "\u2502" : plain;
-    bool is_change = pen.mark == '+' || pen.mark == '-';
-    add_styled(out, &sheet->look,
-               is_change  ? pen.style
-               : pen.mark ? STYLE_DIM
-                          : STYLE_PLAIN,
-               mark, strlen(mark));
-    buf_putc(out, ' ');
+    buf_add(out, "        ", LABEL_WIDTH - width);
+    add_mark(sheet, pen);
     add_styled(out, &sheet->look, pen.style, text + from, to - from);
 }
 
@@ -85,8 +88,6 @@ void sheet_prose(struct sheet *sheet, struct pen pen, const char *text, size_t l
     do {
         size_t to = row_end(&safe, from, room_for_text(sheet));
         add_piece(sheet, pen, buf_text(&safe), from, to);
-        if (pen.ends_quoted)
-            pen.mark = MARK_QUOTED;
         from = to;
     } while (from < safe.len);
     sheet->length += safe.len + 1;
@@ -102,6 +103,25 @@ void sheet_say(struct sheet *sheet, struct pen pen, const char *format, ...)
     va_end(arguments);
     sheet_prose(sheet, pen, text.data, text.len);
     buf_free(&text);
+}
+
+void sheet_cite(struct sheet *sheet, struct pen pen, const char *words, const char *quoted)
+{
+    const struct pen quote = {.mark = MARK_QUOTED};
+    struct buf row = {0};
+    words_prose(&row, words, strlen(words), sheet->look.utf8);
+    buf_puts(&row, " | ");
+    size_t from = row.len;
+    words_prose(&row, quoted, strlen(quoted), sheet->look.utf8);
+    sheet_prose(sheet, pen, words, strlen(words));
+    if (row_end(&row, 0, room_for_text(sheet)) < row.len) {
+        sheet_prose(sheet, quote, quoted, strlen(quoted));
+    } else {
+        add_mark(sheet, quote);
+        buf_puts(&sheet->text, row.data + from);
+        sheet->length += row.len - from + 1;
+    }
+    buf_free(&row);
 }
 
 /* Moves a row's end back to the start of an escape that it would split. */

@@ -25,7 +25,8 @@ enum style {
     STYLE_ALARM,
 };
 
-#define MARK_QUOTED '|' /* a client's or a host's text */
+#define MARK_QUOTED '|'  /* a client's or a host's text */
+#define MARK_READING '~' /* how the escapes above it read */
 #define MARK_COMMAND '$'
 #define MARK_CONTINUED '>'
 
@@ -33,8 +34,7 @@ struct pen {
     const char *label; /* at most 8 ASCII characters, or NULL */
     char mark;         /* or 0 */
     enum style style;
-    bool loud_label;  /* in `style` too, rather than dim */
-    bool ends_quoted; /* prose that ends in a client's text, so its later rows are marked as such */
+    bool loud_label; /* in `style` too, rather than dim */
 };
 
 struct row {
@@ -56,6 +56,8 @@ struct sheet {
 /* Any bytes, escaped by words_prose and wrapped between words. */
 void sheet_prose(struct sheet *sheet, struct pen pen, const char *text, size_t length);
 void sheet_say(struct sheet *sheet, struct pen pen, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The console's words, then MARK_QUOTED and a client's or host's: in one row if that fits, else below. */
+void sheet_cite(struct sheet *sheet, struct pen pen, const char *words, const char *quoted);
 /*
  * ASCII from words_quote or words_exact, of which no byte is lost: a row that goes on ends with a backslash,
  * and the next has MARK_CONTINUED. Empties `text`.

@@ -78,6 +78,8 @@ void console_redraw_page(struct console *console);
 void console_refresh_status(struct console *console);
 
 /* prompts.c */
+/* A line of history that no flood can crowd out. */
+void prompts_note(struct console *console, enum style style, const char *words, const char *detail);
 void prompts_end(struct console *console, struct prompt *prompt, struct prompt_reply reply);
 /* Ends what is overdue, calls back for all that has ended, and puts the next prompt on screen. */
 void prompts_advance(struct console *console, int64_t now);

@@ -82,18 +82,25 @@ static void add_hosts(struct buf *out, const char *hosts)
     buf_puts(out, hosts[length] ? "..." : "");
 }
 
-void summarize_request(struct buf *out, const struct asker *asker, const struct request *request,
+void summarize_request(struct summary *out, const struct asker *asker, const struct request *request,
                        const char *user, const char *hosts)
 {
-    buf_printf(out, "client %u %son ", asker->number, user);
-    add_hosts(out, hosts);
-    buf_puts(out, ": ");
-    describe_request(out, request, SUMMARY_COMMAND);
+    buf_printf(&out->words, "client %u %son ", asker->number, user);
+    add_hosts(&out->words, hosts);
+    describe_request(&out->command, request, SUMMARY_COMMAND);
 }
 
-void subject_summary(struct buf *out, const struct subject *subject)
+void summary_free(struct summary *summary)
 {
-    const char *hosts = subject->targets.hosts ? subject->targets.hosts : "no host";
+    buf_free(&summary->words);
+    buf_free(&summary->command);
+}
+
+void subject_summary(struct summary *out, const struct subject *subject, const char *hosts)
+{
+    struct buf *words = &out->words;
+    if (!hosts)
+        hosts = subject->targets.hosts ? subject->targets.hosts : "no host";
     switch (subject->kind) {
     case SUBJECT_REQUEST: {
         bool privileged = request_fields(subject->request)->privileged;
@@ -102,17 +109,17 @@ void subject_summary(struct buf *out, const struct subject *subject)
         break;
     }
     case SUBJECT_INSTALL:
-        buf_puts(out, "the gate for ");
-        add_hosts(out, subject->missing ? subject->missing : "");
-        buf_puts(out, subject->missing && subject->stale ? "," : "");
-        add_hosts(out, subject->stale ? subject->stale : "");
+        buf_puts(words, "installing the gate on ");
+        add_hosts(words, subject->missing ? subject->missing : "");
+        buf_puts(words, subject->missing && subject->stale ? "," : "");
+        add_hosts(words, subject->stale ? subject->stale : "");
         break;
     case SUBJECT_PASSWORD:
-        buf_puts(out, subject->question ? "the answer for " : "the password for ");
-        add_hosts(out, hosts);
+        buf_puts(words, subject->question ? "the answer for " : "the password for ");
+        add_hosts(words, hosts);
         break;
     case SUBJECT_KILL:
-        buf_printf(out, "killing %zu job%s", subject->running.count, plural(subject->running.count));
+        buf_printf(words, "killing %zu job%s", subject->running.count, plural(subject->running.count));
         break;
     }
 }

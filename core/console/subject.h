@@ -43,7 +43,14 @@ bool step_is_root(const struct step *step);
 /* Whether anything of a request runs as root, on any host. */
 bool subject_is_root(const struct subject *subject);
 
-/* Appends one short line for the history, such as "client 3 as root on web[01-20]: nginx -t". */
-void subject_summary(struct buf *out, const struct subject *subject);
-void summarize_request(struct buf *out, const struct asker *asker, const struct request *request,
+/* A history line's two parts, such as "client 3 as root on web[01-20]" and "nginx -t". Start with {0}. */
+struct summary {
+    struct buf words;
+    struct buf command; /* empty unless it is a request's */
+};
+
+/* These append. `hosts` stands in for those of a request, unless it is NULL. */
+void subject_summary(struct summary *out, const struct subject *subject, const char *hosts);
+void summarize_request(struct summary *out, const struct asker *asker, const struct request *request,
                        const char *user, const char *hosts);
+void summary_free(struct summary *summary);

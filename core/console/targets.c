@@ -153,6 +153,7 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
 {
     *targets = (struct targets){
         .hosts = hosts_that(prompt, any_part, 0),
+        .first_leads = true,
         .local = hosts_that(prompt, is_local, 0),
         .really_this_machine = hosts_that(prompt, is_this_machine, 0),
         .root_login = hosts_that(prompt, has_root_login, 0),
@@ -165,9 +166,13 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
         targets->grantable = hosts_that(prompt, is_grantable, 0);
     if (request_fields(prompt->request)->secret_label)
         targets->off_allowlist = hosts_that(prompt, is_off_allowlist, 0);
-    for (size_t i = 0; i < prompt->host_count; i++)
-        if (takes_part(&prompt->hosts[i]) && targets->count++ == 0)
+    for (size_t i = 0; i < prompt->host_count; i++) {
+        if (!takes_part(&prompt->hosts[i]))
+            continue;
+        if (targets->count++ == 0)
             targets->first = xstrdup(prompt->hosts[i].name);
+        targets->first_leads &= strverscmp(targets->first, prompt->hosts[i].name) <= 0;
+    }
     targets->programs = xcalloc(targets->program_count, sizeof(*targets->programs));
     for (size_t i = 0; i < targets->program_count; i++)
         targets->programs[i] =

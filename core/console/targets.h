@@ -24,7 +24,8 @@ struct program_facts {
 struct targets {
     size_t count; /* of those that take part */
     char *hosts;
-    char *first;
+    char *first;      /* where the key c or a rollout starts */
+    bool first_leads; /* it sorts before the others, so a reader would expect it to */
     char *local;
     char *really_this_machine;
     char *root_login;

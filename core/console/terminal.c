@@ -56,10 +56,17 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context UNUSED)
         raise(number);
 }
 
+static bool ends_the_process(int number)
+{
+    static const int harmless[] = {SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU};
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (number == harmless[i])
+            return false;
+    return true;
+}
+
 static void guard_exits(struct terminal *terminal)
 {
-    static const int fatal[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGSYS,    SIGTRAP, SIGPIPE,
-                                SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPWR};
     rescue.terminal = terminal;
     if (rescue.owner == getpid())
         return;
@@ -69,10 +76,10 @@ static void guard_exits(struct terminal *terminal)
     if (sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_DISABLE))
         sigaltstack(&(stack_t){.ss_sp = rescue.stack, .ss_size = sizeof(rescue.stack)}, NULL);
     struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    for (size_t i = 0; i < COUNT_OF(fatal); i++) {
-        sigaction(fatal[i], NULL, &rescue.before[fatal[i]]);
-        if (rescue.before[fatal[i]].sa_handler != SIG_IGN)
-            sigaction(fatal[i], &action, NULL);
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction *before = &rescue.before[number];
+        if (ends_the_process(number) && sigaction(number, NULL, before) == 0 && before->sa_handler != SIG_IGN)
+            sigaction(number, &action, NULL);
     }
 }
 

@@ -166,6 +166,22 @@ def test_x_denies_everything_and_offers_to_kill(lab, web):
     assert client.reply(running)["cause"] == "killed" and web.marks() == 0
 
 
+def test_keys_are_handled_while_hosts_stream_without_end(lab, web):
+    lab.aliases(web, [f"node{number}" for number in range(8)])
+    console = lab.console()
+    client = lab.connect()
+    streaming = lab.start("run", "-H", "node[0-7]", "--no-privilege", "--", "nice", "yes")
+    console.approve()
+    wait_until(lambda: len(web.pids("yes")) == 8)
+    job = client.send(host="web01", argv=MARK)
+    console.approve("1 running")
+    assert client.reply(job)["status"] == "ok" and len(web.pids("yes")) == 8
+    console.press("x")
+    console.approve("Kill what still runs?")
+    assert streaming.finish().returncode != 0
+    wait_until(lambda: not web.pids("yes"))
+
+
 def test_a_password_is_unechoed_and_goes_ahead_of_other_prompts(lab):
     web = lab.host("web01", password="qx-r-yes")
     console = lab.console()

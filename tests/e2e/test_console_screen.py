@@ -15,6 +15,7 @@ ONLY_IN_TEXT = ["\n", "\n\n", " \n", "\r", "\0", "\x1b[2J", "\x7f", "\x9b", "\u2
 ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}|.)")
 WORD = re.compile(r"\$'((?:[^'\\]|\\.)*)'|'([^']*)'|([^ ']+)")
 RULE = "──"
+BELL = b"\a\x1b]9;fleetgate: a prompt waits for you\a"
 
 
 def unescape(text):
@@ -51,15 +52,14 @@ def read_request(rows):
             entries[-1][1] = entries[-1][1][:-1] + text
         else:
             entries.append([label, text, mark])
-    request, lines, under = {"env": {}}, [], None
+    request, lines = {"env": {}}, []
     for label, text, mark in entries:
-        under = label or under
         if label == "run":
             request["pipeline"] = read_pipeline(text)
         elif label in ("env", "cwd"):
             [[word]] = read_pipeline(text)
             request["env"].update([word.split("=", 1)]) if label == "env" else request.update(cwd=word)
-        elif mark == "│" and (label == "stdin" or (lines and not label and under in ("stdin", "reads as"))):
+        elif mark == "│" and (label == "stdin" or (lines and not label)):
             lines.append(unescape(text))
     return {**request, "stdin": "\n".join(lines)}
 
@@ -157,7 +157,7 @@ def test_notes_explain_what_a_reader_might_miss(lab):
     console = lab.console(columns=120)
     lab.start("run", "-H", "web01", "--session", "deploy", "--", "env", "bash", "-c", "id")
     screen = console.deny("bash is given inline code")
-    assert re.search(r"from +client \d+, user op, pid \d+: fleetgate", screen)
+    assert re.search(r"from +client \d+, user op, pid \d+ │ fleetgate", screen)
     assert "(unverified) session deploy" in screen and "privileged commands always prompt" in screen
 
     client = lab.connect()
@@ -185,7 +185,7 @@ def test_lines_and_ticks_leave_the_prompt_alone(lab):
     console.wait_for(re.compile(r"\b5\d s left"))
     assert len(re.findall(r"unattended.* true \d+", console.history())) == 60
     assert body(console.text()) == before
-    assert console.raw[start:].count(b"[y]") == 1 and b"\a\x1b]9;" in console.raw[start:]
+    assert console.raw[start:].count(b"[y]") == 1
 
     for _ in range(100):
         granted.send(host="web01", argv=["true"], privileged=False)
@@ -193,6 +193,62 @@ def test_lines_and_ticks_leave_the_prompt_alone(lab):
     assert other.reply(job)["status"] == "ok"
     console.wait_gone("[y]")
     assert re.search(r"approved: client \d+ as root on web01", console.history())
+
+
+def test_the_bell_rings_for_each_prompt_that_finds_the_console_idle(lab):
+    lab.host("web01")
+    console = lab.console()
+    # The second follows so closely that its bell is put off.
+    for number in (1, 2):
+        client = lab.connect()
+        client.send(host="web01", argv=["echo", "private"])
+        console.until(lambda: console.raw.count(BELL) == number, "the bell")
+        client.close()
+        console.wait_for("No request waits")
+    assert len(re.findall(r"withdrawn, the client hung up: client \d as root on web01 │ echo", console.text())) == 2
+
+
+def test_the_history_says_what_each_key_did(lab):
+    lab.host("web01", eligible=True)
+    lab.host("web02")
+    console = lab.console()
+    client = lab.connect()
+    job = client.send(hosts=["web02", "web01"], argv=["true"], privileged=False)
+    assert "first      web02" in console.approve(key="c")
+    console.grant("tried")
+    client.reply(job)
+    console.wait_for("\ngranted    client 1 on web01")
+    console.press("r")
+    console.wait_for("revoked")
+    client.send(host="web01", argv=["id"], privileged=False)
+    console.prompt("[y]")
+    console.press("m")
+    console.type_line("Message:", "not now")
+    console.wait_for("told")
+    assert [row[11:] for row in console.lines() if re.match(r"\d\d:", row) and "ok on" not in row] == [
+        "approved: client 1 on web02 │ true",
+        "approved: client 1 on web01 │ true",
+        "granted: client 1 on web01",
+        "revoked: no grant stands",
+        "denied: client 1 on web01 │ id",
+        "told client 1 │ not now",
+    ]
+
+
+def test_a_resize_wraps_the_prompt_anew(lab):
+    lab.host("web01")
+    console = lab.console(columns=250, rows=30)
+    client = lab.connect()
+    argv = ["/usr/bin/echo", *(f"word {number}" for number in range(20))]
+    job = client.send(host="web01", argv=argv)
+    console.prompt("[y]")
+    for columns in (40, 133, 250, 80):
+        console.resize(columns, 30)
+        rule = "── Run as ROOT on 1 host ".ljust(columns, "─")
+        screen = console.prompt(re.compile(rf"\Aready.*\n{rule}\n.*\[\?\] help$", re.S))
+        assert read_request(body(screen))["pipeline"] == [argv]
+    console.answer("y")
+    assert client.reply(job)["status"] == "ok"
 
 
 def test_no_colour_and_the_c_locale(lab):

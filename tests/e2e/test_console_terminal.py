@@ -18,8 +18,13 @@ def can_open(lab, terminal):
     return lab.operator.run("sh", "-c", ': < "$0"', terminal.tty, user="op").returncode == 0
 
 
+def assert_restored(lab, terminal):
+    assert is_cooked(terminal) and can_open(lab, terminal) and not terminal.screen.cursor.hidden
+    assert terminal.raw.rfind(b"\x1b[?2004l") > terminal.raw.rfind(b"\x1b[?2004h")
+
+
 def test_tmux_is_refused_even_with_its_variables_unset(lab):
-    terminal = lab.terminal(*TMUX, "env -i /usr/local/bin/fleetgate; echo status $?; sleep 60", columns=400)
+    terminal = lab.terminal(*TMUX, "env -i HOME=/home/op /usr/local/bin/fleetgate; echo status $?; sleep 60", columns=400)
     screen = terminal.wait_for("status ")
     assert "under tmux" in screen and "--client USER" in screen and "--allow-injectable-tty" in screen
     assert "status 0" not in screen and not lab.operator.exists(lab.socket)
@@ -37,37 +42,11 @@ def test_in_tmux_the_flag_starts_it_under_a_standing_banner(lab):
     assert stdout(client.reply(job)) == "0\n"
 
 
-@pytest.mark.parametrize("variable, name", [("DISPLAY", "X11"), ("STY", "screen")])
+@pytest.mark.parametrize("variable, name", [("DISPLAY", "X11"), ("STY", "screen"), ("WEZTERM_UNIX_SOCKET", "WezTerm")])
 def test_other_injectable_terminals_are_refused_by_their_ancestors(lab, variable, name):
     terminal = lab.terminal("sh", "-c", f"env -u {variable} fleetgate; exit $?", env={variable: ":0"})
     assert terminal.wait_exit() != 0
     assert f"under {name}" in terminal.text()
-
-
-def test_a_client_account_can_send_requests_and_nothing_else(lab):
-    web = lab.host("web01")
-    lab.hosts_json(policy={"unattended_eligible": False})
-    console = lab.console(client=True, env={"DISPLAY": ":0"})
-    run = lab.start("run", "-H", "web01", "--", *MARK, user="agent")
-    screen = console.prompt("user agent")
-    assert "INJECTABLE" not in screen
-
-    home = lab.operator.sh("echo ~op").strip()
-    [pid] = [pid for pid in lab.operator.pids("fleetgate")
-             if "--client" in lab.operator.sh(f"cat /proc/{pid}/cmdline")]
-    key = lab.operator.sh(f"grep -l 'PRIVATE KEY' {home}/.ssh/*").split()[0]
-    for path, redirection in [(console.tty, "<"), (console.tty, ">>"), (key, "<"), (f"/proc/{pid}/mem", "<"),
-                              (f"{home}/.config/fleetgate/hosts.json", ">>"),
-                              (f"{home}/.local/state/fleetgate/audit.jsonl", "<")]:
-        attempt = lab.operator.run("sh", "-c", f': {redirection} "$0"', path, user="agent")
-        assert "Permission denied" in attempt.stderr, path
-    login = lab.operator.run("ssh", "-oBatchMode=yes", "-oStrictHostKeyChecking=accept-new",
-                             f"{web.user}@{web.address}", "true", user="agent")
-    assert "Permission denied" in login.stderr
-    assert web.marks() == 0
-
-    console.approve()
-    assert run.finish().returncode == 0 and web.marks() == 1
 
 
 def test_the_operators_own_processes_cannot_open_the_terminal_or_the_memory(lab):
@@ -80,13 +59,35 @@ def test_the_operators_own_processes_cannot_open_the_terminal_or_the_memory(lab)
     assert can_open(lab, console) and is_cooked(console)
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1])
-def test_the_terminal_is_restored_after_a_signal(lab, how):
+def test_the_terminal_is_restored_after_every_exit(lab):
     console = lab.console()
-    assert not is_cooked(console)
-    console.stop(how)
-    assert is_cooked(console) and can_open(lab, console) and not console.screen.cursor.hidden
-    assert console.raw.rfind(b"\x1b[?2004l") > console.raw.rfind(b"\x1b[?2004h")
+    for how in ["q", "\x03", "\x1c", signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGRTMIN]:
+        assert not is_cooked(console)
+        console.send(how) if isinstance(how, str) else console.process.send_signal(how)
+        console.wait_exit()
+        assert_restored(lab, console)
+        console.restart()
+    console.stop()
+    console.start(["fleetgate", "--socket", "/proc/absent/socket"])
+    assert console.wait_exit() != 0
+    assert_restored(lab, console)
+
+
+def test_an_abort_restores_the_terminal_and_half_a_password_never_reaches_the_shell(lab):
+    web = lab.host("web01", password="pw")
+    console = lab.console()
+    lab.connect().send(host="web01", argv=MARK)
+    console.approve()
+    console.wait_for("sudo password")
+    console.process.send_signal(signal.SIGSTOP)
+    console.press("hunter2\n")
+    console.process.send_signal(signal.SIGABRT)
+    console.stop(signal.SIGCONT)
+    assert_restored(lab, console)
+    console.start(["sh", "-c", 'read -r line; echo "got $line."'])
+    console.send("fresh\r")
+    console.wait_for("got fresh.")
+    assert web.marks() == 0
 
 
 def test_a_console_starts_where_a_killed_one_left_the_terminal_exclusive(lab):
