@@ -33,7 +33,7 @@ def test_the_documented_set_up_works_as_typed(lab):
 
     mcp = lab.mcp("legacy", *server["args"][1:], user="agent")
     assert "web01" in mcp.call("status").text
-    assert "Permission denied" in lab.fleetgate("status", *server["args"][1:], user="third").stderr
+    assert "may not use" in lab.fleetgate("status", *server["args"][1:], user="third").stderr
 
 
 def test_c7_a_client_account_has_no_key_no_ssh_key_no_policy_and_no_log(lab):
