@@ -18,8 +18,13 @@ def pytest_runtest_makereport(item, call):
         report.sections.append(("lab", item.funcargs["lab"].describe()))
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the tests that take many minutes, and only those")
+
+
+def pytest_collection_modifyitems(config, items):
     """Slow tests go first, each followed by a quick one, since a worker always holds two tests."""
+    items[:] = [item for item in items if bool(item.get_closest_marker("long")) == config.getoption("long")]
     slow = [item for item in items if item.get_closest_marker("slow")]
     quick = [item for item in items if not item.get_closest_marker("slow")]
     items[:] = [item for index, first in enumerate(slow) for item in [first, *quick[index:index + 1]]]

@@ -87,6 +87,8 @@ bool agent_take(struct run *run, const struct frame *frame, struct problem *prob
     const struct job *job = run->job;
     if (job->request && !request_fields(job->request)->forward_agent)
         return fail(problem, "a call to the SSH agent that was not approved");
+    if (evbuffer_get_length(channel_output(&run->channel)) > 4 * FRAME_WINDOW)
+        return fail(problem, "calls to the SSH agent whose replies it does not read");
     if (!run->agent)
         run->agent = xcalloc(1, sizeof(*run->agent));
     struct agent_connection *connection = &run->agent->connections[frame->stream];

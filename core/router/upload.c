@@ -120,10 +120,8 @@ bool upload_take_credit(struct run *run, const struct frame *frame, struct probl
     uint64_t credit = 0;
     if (!frame_read_count(frame, &credit))
         return fail(problem, "an impossible size");
-    if (!run->job->source) {
-        channel_send(&run->channel, FRAME_DATA_FAILED);
-        return true;
-    }
+    if (!run->job->source)
+        return fail(problem, "a call for a file that the job does not have");
     if (!run->upload)
         run->upload = xcalloc(1, sizeof(*run->upload));
     run->upload->credit = MIN(run->upload->credit + credit, FRAME_COUNT_LIMIT);

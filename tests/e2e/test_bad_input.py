@@ -108,11 +108,6 @@ def test_a_request_may_arrive_a_byte_at_a_time(lab):
     assert client.reply("é")["message"] == "pong"
 
 
-def peak_memory_mib(console):
-    with open(f"/proc/{console.process.pid}/status") as status:
-        return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1]) // 1024
-
-
 def test_a_client_that_never_reads_holds_up_nobody(lab):
     lab.host()
     console, deaf = lab.console(), lab.connect()
@@ -123,7 +118,7 @@ def test_a_client_that_never_reads_holds_up_nobody(lab):
         for _ in range(2000):
             deaf.send_raw(b'{"action":"ping"}\n' * 1000)
     assert_still_serves(console, lab.connect())
-    assert SANITIZED or peak_memory_mib(console) < 128
+    assert SANITIZED or console.memory_mib("VmHWM") < 128
 
 
 @pytest.mark.parametrize("text, mode, words", [

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 from typing import Any, Sequence
 
 from .machine import Machine
@@ -64,6 +65,11 @@ class Console(Terminal):
         self.wait_for(after)
         self.press(line[:1])
         self.send(line[1:] + "\r")
+
+    def memory_mib(self, field: str = "VmRSS") -> float:
+        """The router's memory now, or with VmHWM, at its peak."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         self.process.send_signal(how)
