@@ -280,6 +280,12 @@ void command_write(struct command *command, const char *data, size_t length)
         feed_add(command->feed, data, length);
 }
 
+void command_lend(struct command *command, struct text text)
+{
+    if (command->feed)
+        feed_lend(command->feed, text);
+}
+
 void command_close_input(struct command *command)
 {
     if (command->feed)

@@ -53,6 +53,8 @@ struct command *command_start(struct task *task, const struct command_spec *spec
 
 /* Queues a copy. The caller bounds the queue, through `consumed`. */
 void command_write(struct command *command, const char *data, size_t length);
+/* The same without a copy, so it suits a secret. The text must live until `ended`. */
+void command_lend(struct command *command, struct text text);
 /* The input ends once the queue is empty. */
 void command_close_input(struct command *command);
 void command_resume(struct command *command);

@@ -183,6 +183,13 @@ void feed_add(struct feed *feed, const char *data, size_t length)
     update(feed);
 }
 
+void feed_lend(struct feed *feed, struct text text)
+{
+    if (evbuffer_add_reference(feed->queue, text.data, text.len, NULL, NULL) != 0)
+        allocated(NULL);
+    update(feed);
+}
+
 void feed_finish(struct feed *feed)
 {
     feed->finished = true;

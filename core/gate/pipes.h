@@ -27,6 +27,7 @@ struct feed *feed_new(struct event_base *base, int fd, struct text first,
                       void (*consumed)(void *arg, size_t length), void *arg);
 void feed_start(struct feed *feed);
 void feed_add(struct feed *feed, const char *data, size_t length);
+void feed_lend(struct feed *feed, struct text text);
 void feed_finish(struct feed *feed);
 /* Accepts NULL. */
 void feed_free(struct feed *feed);
