@@ -12,14 +12,15 @@
 #define EXIT_REJECTED 71
 
 /*
- * The first line of input is the password, or empty. sudo gets that line alone, as it would otherwise take
- * the program that follows for further attempts, and lock the account.
+ * The first line of input is the password, or empty. sudo first gets that line alone, as it would otherwise
+ * take the program that follows for further attempts, and lock the account. It may keep no ticket.
  */
 static const char as_root_script[] =
     "unset password; IFS= read -r password\n"
     "if test \"$(id -u)\" = 0; then \"$@\" || exit 1; exit 0; fi\n"
     "if test -n \"$password\"; then\n"
     "    printf '%s\\n' \"$password\" | sudo -S -p '' -v >/dev/null 2>&1 || exit 71\n"
+    "    { printf '%s\\n' \"$password\"; cat; } | sudo -k -S -p '' -- \"$@\" || exit 1; exit 0\n"
     "elif ! why=$(sudo -n /bin/sh -c : 2>&1 </dev/null); then\n"
     "    case $why in *'password is required'*) exit 70 ;; *) fail \"$why\" ;; esac\n"
     "fi\n"

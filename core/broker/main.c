@@ -34,7 +34,8 @@
 #define COUNTER_FOLDER "/var/lib/fleetgate"
 #define COUNTER_NAME "broker-gid"
 
-#define SECRET_WAIT_SECONDS 10
+#define WAIT_SECONDS 10
+#define FEWEST_FILES 32
 #define EXIT_REFUSED 125
 
 struct call {
@@ -94,6 +95,16 @@ static const struct passwd *find_caller(void)
     return caller;
 }
 
+/* The caller chooses these. Half a write could turn the counter back, and libc hides a file it cannot open. */
+static void require_room(void)
+{
+    struct rlimit size;
+    struct rlimit files;
+    must(getrlimit(RLIMIT_FSIZE, &size) == 0 && getrlimit(RLIMIT_NOFILE, &files) == 0, "read its limits");
+    if (size.rlim_cur < sizeof(struct counter) || files.rlim_cur < FEWEST_FILES)
+        refuse("the limit on file sizes or on open files is too low");
+}
+
 static void require_private(int fd)
 {
     struct stat status;
@@ -110,7 +121,11 @@ static int lock_counter(void)
     int fd = openat(folder, COUNTER_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     require_private(fd);
     close(folder);
-    must(flock(fd, LOCK_EX) == 0, "lock the counter of group ids");
+    /* Another caller may have frozen its broker, through a cgroup, while that held the lock. */
+    for (int waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; waited_ms++) {
+        must(errno == EWOULDBLOCK && waited_ms < WAIT_SECONDS * 1000, "lock the counter of group ids");
+        usleep(1000);
+    }
     return fd;
 }
 
@@ -119,9 +134,6 @@ static gid_t take_next_gid(void)
 {
     struct counter old = {.last_gid = FIRST_GID};
     struct counter new;
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < sizeof(new))
-        refuse("the limit on file sizes is too low"); /* half a write could turn the counter back */
     int boot = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     must(boot >= 0 && read(boot, new.boot_id, sizeof(new.boot_id)) == sizeof(new.boot_id),
          "read the boot id");
@@ -223,7 +235,7 @@ static bool tell_gate(int gate, char word, int error)
  */
 static int receive_secret(int gate, int channel)
 {
-    const struct timeval wait = {.tv_sec = SECRET_WAIT_SECONDS};
+    const struct timeval wait = {.tv_sec = WAIT_SECONDS};
     if (setsockopt(gate, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait)) != 0 ||
         !tell_gate(gate, BROKER_READY, 0))
         refuse("its input is not a gate's socket; if sudo logs input, run fleetgate install-broker");
@@ -269,6 +281,7 @@ int main(int count, char **words)
     tidy_descriptors();
     const struct call call = read_arguments(count, words);
     const struct passwd *caller = find_caller();
+    require_room();
     const gid_t gid = take_unused_gid();
     int channel[2];
     make_channel(channel, gid);

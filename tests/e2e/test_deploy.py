@@ -42,7 +42,7 @@ def test_deploy_installs_under_any_login_shell_and_folds_its_report(lab):
         assert has_gate(lab, host)
         assert host.listdir(f"{host.home}/.local/lib/fleetgate") == ["fleetgated"]
 
-    hosts[1].append(f"{hosts[1].home}/{GATE}", "another build")
+    hosts[1].sh(f"echo another build >>~/{GATE}", user="ops")
     plan, _ = deploy(lab, "web[1-4]")
     assert "web[1,3-4] (3 hosts):\n  the gate is up to date" in plan and has_gate(lab, hosts[1])
 
@@ -152,6 +152,7 @@ def test_a_file_that_changes_after_the_plan_is_left_alone(lab):
 def test_the_broker_is_deployed_and_a_wrong_password_goes_to_one_host(lab):
     free = lab.host("free")
     guarded = lab.hosts(2, password="open 'sesame\\")
+    guarded[1].write("/etc/sudoers.d/forgetful", "Defaults timestamp_timeout=0\n", 0o440)
 
     def deploy_with(password):
         terminal = start(lab, "free,web[01-02]", "--broker")
@@ -169,7 +170,12 @@ def test_the_broker_is_deployed_and_a_wrong_password_goes_to_one_host(lab):
     assert deploy_with("open 'sesame\\") == 0
     for host in (free, *guarded):
         assert host.read_bytes(BROKER) == lab.operator.read_bytes(BROKER) and host.stat(BROKER).st_uid == 0
-        assert "fleetgate-broker" in host.sh("sudo -l -U ops")
+        assert host.sh(f"sudo -k -n {BROKER} --version", user="ops").startswith("fleetgate-broker protocol")
+
+    # Every account now has one rule, which is neither a way to root nor a way to run privileged commands.
+    free.remove("/etc/sudoers.d/login")
+    report = lab.fleetgate("doctor", "free,web01").stdout
+    assert re.search(r"free:\n(.*\n)*  FAIL sudo .*\n(.*\n)*web01:\n(.*\n)*.*asks for a password", report), report
 
 
 def test_the_console_installs_missing_and_stale_gates_with_one_key(lab):
@@ -180,7 +186,8 @@ def test_the_console_installs_missing_and_stale_gates_with_one_key(lab):
     console = lab.console()
     client = lab.connect()
     job = client.send(hosts=["web[01-03]"], argv=["id", "-u"])
-    assert "web[01-02]" in console.approve(re.compile("install", re.I))
+    offer = console.approve(re.compile("install", re.I))
+    assert re.search(r"no gate +web01\n.*replace +web02 \(another version\)", offer)
     assert "web[01-03]" in console.approve("/usr/bin/id -u")
     assert [stdout(result) for result in client.reply(job)["results"].values()] == ["0\n"] * 3
     assert [has_gate(lab, host) for host in (missing, stale, ready)] == [True, True, False]
