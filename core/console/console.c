@@ -16,6 +16,12 @@
 #define BATCH_ROWS_AT_PROMPT 8
 #define BELL_PAUSE_MS 1000
 #define BELL "\a\033]9;fleetgate: a prompt waits for you\a"
+#define LOOK_UP_US 5000 /* how long ordinary events may run before the loop looks for urgent ones */
+
+enum priority {
+    URGENT,
+    ORDINARY,
+};
 
 void console_wake(struct console *console, int64_t at)
 {
@@ -222,17 +228,34 @@ static bool has_own_account(const char *client_user)
     return client_user && (!account || account->pw_uid != getuid());
 }
 
+struct event_base *console_loop_new(void)
+{
+    struct event_config *config = allocated(event_config_new());
+    event_config_set_max_dispatch_interval(config, &(struct timeval){.tv_usec = LOOK_UP_US}, -1, ORDINARY);
+    struct event_base *base = allocated(event_base_new_with_config(config));
+    event_config_free(config);
+    /* A new event gets half this number. */
+    event_base_priority_init(base, 2 * ORDINARY);
+    return base;
+}
+
+static struct event *urgent(struct event *event)
+{
+    event_priority_set(allocated(event), URGENT);
+    return event;
+}
+
 static void watch(struct console *console, struct event_base *base)
 {
     static const int signals[CONSOLE_SIGNALS] = {SIGINT,   SIGTERM, SIGHUP, SIGQUIT,
                                                  SIGWINCH, SIGTSTP, SIGCONT};
     int fd = console->terminal.fd;
-    console->readable = allocated(event_new(base, fd, EV_READ | EV_PERSIST, on_event, console));
-    console->writable = allocated(event_new(base, fd, EV_WRITE, on_event, console));
-    console->timer = allocated(evtimer_new(base, on_event, console));
+    console->readable = urgent(event_new(base, fd, EV_READ | EV_PERSIST, on_event, console));
+    console->writable = urgent(event_new(base, fd, EV_WRITE, on_event, console));
+    console->timer = urgent(evtimer_new(base, on_event, console));
     event_add(console->readable, NULL);
     for (size_t i = 0; i < CONSOLE_SIGNALS; i++) {
-        console->signals[i] = allocated(evsignal_new(base, signals[i], on_signal, console));
+        console->signals[i] = urgent(evsignal_new(base, signals[i], on_signal, console));
         event_add(console->signals[i], NULL);
     }
 }

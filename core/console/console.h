@@ -43,6 +43,8 @@ struct console_options {
     bool allow_injectable_tty;
 };
 
+/* A loop on which the console's events go ahead of all others, so that busy hosts cannot delay a key. */
+struct event_base *console_loop_new(void) NEVER_NULL;
 /* Takes /dev/tty and the signals that concern it, and makes the process non-dumpable. NULL with a problem. */
 struct console *console_open(struct event_base *base, const struct console_options *options,
                              const struct console_handler *handler, void *arg, struct problem *problem);

@@ -237,7 +237,7 @@ int router_run(const struct router_options *options)
     mallopt(M_MMAP_THRESHOLD, (int)MIB);
     mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
 
-    struct router router = {.options = options, .base = allocated(event_base_new())};
+    struct router router = {.options = options, .base = console_loop_new()};
     TAILQ_INIT(&router.clients);
     TAILQ_INIT(&router.jobs);
     router.freshness = freshness_new(time(NULL));
