@@ -19,6 +19,7 @@
 static void end_unapproved(struct job *job, const struct prompt_reply *reply)
 {
     struct problem why;
+    job->prompt_told_end = true;
     if (reply->end == PROMPT_TIMED_OUT) {
         job_end_unstarted(job, OUTCOME_TIMEOUT, "nobody answered the prompt in time, so nothing ran");
     } else if (reply->end == PROMPT_CROWDED_OUT) {
@@ -62,6 +63,7 @@ void ask_withdraw(struct job *job, const char *why)
     struct problem ignored;
     console_withdraw(job->router->console, job->prompt, why);
     job->prompt = NULL;
+    job->prompt_told_end = job->halted;
     const char *kind = job->phase == JOB_WAITING ? "request" : "install";
     record_answer(job, &(struct answer_record){kind, NULL, "withdrawn", job->hosts, why}, &ignored);
 }

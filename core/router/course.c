@@ -201,13 +201,17 @@ static void advance_running(struct job *job)
     }
 }
 
+static bool failed_by_itself(const struct run *run)
+{
+    return run_failed(run_result(run)) && run_result(run)->outcome != OUTCOME_SKIPPED;
+}
+
 /* Prompts and unattended commands have lines of their own; this one tells what came of them. */
 static void log_result(const struct job *job)
 {
     struct tally tally = job_tally(job);
     const struct run *only = job->run_count == 1 ? &job->runs[0] : NULL;
-    bool was_shown = job->runs[0].outcome == OUTCOME_DENIED || job->runs[0].outcome == OUTCOME_TIMEOUT;
-    if ((tally.started == 0 && was_shown) || (job->granted && tally.failed == 0))
+    if ((tally.started == 0 && job->prompt_told_end) || (job->granted && tally.failed == 0))
         return;
     struct buf words = {0};
     if (tally.failed == 0)
@@ -220,6 +224,12 @@ static void log_result(const struct job *job)
         buf_printf(&words, "STOPPED after %zu of %zu hosts", job->run_count - tally.skipped, job->run_count);
     else
         buf_printf(&words, "FAILED on %zu of %zu hosts", tally.failed - tally.skipped, job->run_count);
+    if (!only && tally.failed > tally.skipped) {
+        size_t count = 0;
+        char *failed = fold_hosts(job, failed_by_itself, &count);
+        buf_printf(&words, " (%s)", failed);
+        free(failed);
+    }
     if (!only && tally.skipped > 0)
         buf_printf(&words, ", %zu skipped", tally.skipped);
     console_log(job->router->console, tally.failed == 0 ? TONE_GOOD : TONE_BAD, words.data,

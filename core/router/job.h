@@ -122,6 +122,7 @@ struct job {
     size_t batches_since_key;
     size_t failures; /* since the last key */
     bool halted;     /* nothing more may start */
+    bool prompt_told_end; /* its prompt left a line on the console that says why nothing runs */
     bool cancelled;
     struct passwords *passwords;
     struct source_file *source;

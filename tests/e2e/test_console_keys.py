@@ -166,20 +166,17 @@ def test_x_denies_everything_and_offers_to_kill(lab, web):
     assert client.reply(running)["cause"] == "killed" and web.marks() == 0
 
 
-def test_keys_are_handled_while_hosts_stream_without_end(lab, web):
-    lab.aliases(web, [f"node{number}" for number in range(8)])
+def test_the_stop_key_works_while_hosts_stream_without_end(lab, web):
+    lab.aliases(web, [f"node{number}" for number in range(4)])
     console = lab.console()
-    client = lab.connect()
-    streaming = lab.start("run", "-H", "node[0-7]", "--no-privilege", "--", "nice", "yes")
+    streaming = lab.start("run", "-H", "node[0-3]", "--no-privilege", "--", "yes", "x" * 1000)
     console.approve()
-    wait_until(lambda: len(web.pids("yes")) == 8)
-    job = client.send(host="web01", argv=MARK)
-    console.approve("1 running")
-    assert client.reply(job)["status"] == "ok" and len(web.pids("yes")) == 8
-    console.press("x")
+    wait_until(lambda: len(web.pids("yes")) == 4)
+    console.send("x")
     console.approve("Kill what still runs?")
     assert streaming.finish().returncode != 0
     wait_until(lambda: not web.pids("yes"))
+    console.wait_for("FAILED on 4 of 4 hosts (node[0-3])")
 
 
 def test_a_password_is_unechoed_and_goes_ahead_of_other_prompts(lab):

@@ -42,6 +42,10 @@ def body(page):
     return rows[top + 1:bottom]
 
 
+def history(console):
+    return [row[11:] for row in console.lines() if re.match(r"\d\d:", row)]
+
+
 def read_request(rows):
     """Read a request back by the rules in docs/console.md."""
     entries = []
@@ -205,7 +209,8 @@ def test_the_bell_rings_for_each_prompt_that_finds_the_console_idle(lab):
         console.until(lambda: console.raw.count(BELL) == number, "the bell")
         client.close()
         console.wait_for("No request waits")
-    assert len(re.findall(r"withdrawn, the client hung up: client \d as root on web01 │ echo", console.text())) == 2
+    assert history(console) == [f"withdrawn, the client hung up: client {number} as root on web01 │ echo private"
+                                for number in (1, 2)]
 
 
 def test_the_history_says_what_each_key_did(lab):
@@ -220,15 +225,17 @@ def test_the_history_says_what_each_key_did(lab):
     console.wait_for("\ngranted    client 1 on web01")
     console.press("r")
     console.wait_for("revoked")
-    client.send(host="web01", argv=["id"], privileged=False)
-    console.prompt("[y]")
+    job = client.send(hosts=["absent", "web01"], argv=["id"], privileged=False)
+    console.prompt("left out")
     console.press("m")
     console.type_line("Message:", "not now")
+    client.reply(job)
     console.wait_for("told")
-    assert [row[11:] for row in console.lines() if re.match(r"\d\d:", row) and "ok on" not in row] == [
+    assert history(console) == [
         "approved: client 1 on web02 │ true",
         "approved: client 1 on web01 │ true",
         "granted: client 1 on web01",
+        "ok on web[01-02] │ true",
         "revoked: no grant stands",
         "denied: client 1 on web01 │ id",
         "told client 1 │ not now",
