@@ -2,7 +2,6 @@ PREFIX ?= /usr/local
 # Not every shell expands the tilde in PREFIX=~/.local.
 override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 BUILD ?= build
-PKG_CONFIG ?= pkg-config
 ARCH := $(shell uname -m)
 VERSION := $(shell sed -n 's/^\#define FLEETGATE_VERSION "\(.*\)"/\1/p' core/base/version.h)
 
@@ -37,7 +36,7 @@ LIBRARIES := $(BUILD)/librouter.a $(BUILD)/libgate.a $(BUILD)/libshared.a
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/fleetgate $(BUILD)/fleetgated $(BUILD)/fleetgated-static $(BUILD)/fleetgate-broker
+all: $(BUILD)/fleetgate $(BUILD)/fleetgated $(BUILD)/fleetgated-static $(BUILD)/fleetgate-broker $(BUILD)/fleetgate.1
 
 $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
@@ -61,12 +60,18 @@ ifdef SANITIZE
 $(BUILD)/fleetgated-static: $(BUILD)/fleetgated
 	cp $< $@
 else
+# libevent mentions these, which would bring in the name service and its warnings. The gate never resolves a name.
+NO_NAME_SERVICE := $(foreach name,getaddrinfo getprotobynumber getservbyname, \
+	-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort)
 $(BUILD)/fleetgated-static: $(BUILD)/obj/core/gate/main.o $(BUILD)/libgate.a $(BUILD)/libshared.a
-	$(CC) $(ALL_CFLAGS) -static-pie -s $(ALL_LDFLAGS) -o $@ $^ $(GATE_LIBS)
+	$(CC) $(ALL_CFLAGS) -static-pie -s $(NO_NAME_SERVICE) $(ALL_LDFLAGS) -o $@ $^ $(GATE_LIBS)
 endif
 
 $(BUILD)/fleetgate-broker: $(BROKER)
 	$(CC) $(ALL_CFLAGS) -pie $(ALL_LDFLAGS) -o $@ $^
+
+$(BUILD)/fleetgate.1: $(BUILD)/fleetgate
+	$< --manual >$@
 
 $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARIES)
 	@mkdir -p $(@D)
@@ -75,18 +80,23 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARIES)
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do $$test; done
 
+# SOURCE:PLACE, where the place is under PREFIX.
+PROGRAMS := $(BUILD)/fleetgate:bin/fleetgate $(BUILD)/fleetgated:bin/fleetgated \
+	$(BUILD)/fleetgate-broker:libexec/fleetgate-broker $(BUILD)/fleetgated-static:libexec/fleetgate/fleetgated-$(ARCH)
+DATA := $(foreach page,$(BUILD)/fleetgate.1 $(wildcard packaging/man/*), \
+		$(page):share/man/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	packaging/completions/fleetgate.bash:share/bash-completion/completions/fleetgate \
+	packaging/completions/fleetgate.zsh:share/zsh/site-functions/_fleetgate \
+	packaging/completions/fleetgate.fish:share/fish/vendor_completions.d/fleetgate.fish
+ROOT := "$(DESTDIR)$(PREFIX)"
+
 install: all
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/bin" $(BUILD)/fleetgate $(BUILD)/fleetgated
-	install -D -m 755 -t "$(DESTDIR)$(PREFIX)/libexec" $(BUILD)/fleetgate-broker
-	install -D -m 755 $(BUILD)/fleetgated-static "$(DESTDIR)$(PREFIX)/libexec/fleetgate/fleetgated-$(ARCH)"
+	set -e; for file in $(PROGRAMS); do install -D -m 755 "$${file%:*}" $(ROOT)/"$${file##*:}"; done
+	set -e; for file in $(DATA); do install -D -m 644 "$${file%:*}" $(ROOT)/"$${file##*:}"; done
 
 uninstall:
-	root="$(DESTDIR)$(PREFIX)"; \
-	rm -f "$$root"/bin/fleetgate "$$root"/bin/fleetgated "$$root"/libexec/fleetgate-broker \
-		"$$root"/libexec/fleetgate/fleetgated-$(ARCH) "$$root"/share/man/man?/fleetgate* \
-		"$$root"/share/bash-completion/completions/fleetgate "$$root"/share/zsh/site-functions/_fleetgate \
-		"$$root"/share/fish/vendor_completions.d/fleetgate.fish; \
-	test ! -d "$$root"/libexec/fleetgate || rmdir --ignore-fail-on-non-empty "$$root"/libexec/fleetgate
+	set -e; for file in $(PROGRAMS) $(DATA); do rm -f $(ROOT)/"$${file##*:}"; done
+	test ! -d $(ROOT)/libexec/fleetgate || rmdir --ignore-fail-on-non-empty $(ROOT)/libexec/fleetgate
 
 deb: all
 	rm -rf $(BUILD)/staged

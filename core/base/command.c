@@ -1,5 +1,6 @@
 #include "core/base/command.h"
 
+#include "core/base/guess.h"
 #include "core/base/text.h"
 
 #include <getopt.h>
@@ -56,6 +57,17 @@ static bool check_value(enum argument_kind kind, const char *placeholder, const 
     return known || fail(problem, "expected %s, not '%s'", placeholder, value);
 }
 
+static bool refuse_option(const struct invocation *invocation, const char *word, struct problem *problem)
+{
+    char *typed = xstrndup(word + 2, strcspn(word + 2, "="));
+    struct guess guess = {.typed = typed};
+    for (size_t i = 0; i < invocation->option_count; i++)
+        guess_consider(&guess, command_option_at(invocation->command, i)->name);
+    problem_set(problem, "unknown option --%s", typed);
+    free(typed);
+    return guess.best && fail(problem, "%s; did you mean --%s?", problem->text, guess.best);
+}
+
 static bool take_option(struct invocation *invocation, int code, const char *word, struct problem *problem)
 {
     if (code == ':')
@@ -65,7 +77,7 @@ static bool take_option(struct invocation *invocation, int code, const char *wor
     if (code == '?' && optopt)
         return fail(problem, "unknown option -%c", optopt);
     if (code == '?')
-        return fail(problem, "unknown option %s", word);
+        return refuse_option(invocation, word, problem);
 
     size_t index = code >= FIRST_LONG_CODE ? (size_t)code - FIRST_LONG_CODE : 0;
     while (code < FIRST_LONG_CODE && command_option_at(invocation->command, index)->letter != code)
@@ -107,6 +119,8 @@ static bool take_operands(struct invocation *invocation, char **words, size_t co
     const struct command *command = invocation->command;
     if (count < command->least_operands)
         return fail(problem, "expected %s", command->operands);
+    if (count > 0 && !command->name)
+        return fail(problem, "unexpected argument '%s'; a subcommand comes before its options", words[0]);
     if (count > command->most_operands)
         return fail(problem, "unexpected argument '%s'", words[command->most_operands]);
     for (size_t i = 0; i < count; i++) {

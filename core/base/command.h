@@ -16,6 +16,7 @@ enum argument_kind {
     ARGUMENT_HOSTS, /* refused if empty: that never means this machine */
     ARGUMENT_FILE,
     ARGUMENT_USER,
+    ARGUMENT_JOB,
     ARGUMENT_CHOICE,  /* one of the words in the placeholder or in `operands`, as in "yes|no" or "[verify]" */
     ARGUMENT_PROGRAM, /* operands only: a program and its arguments, where options end */
 };

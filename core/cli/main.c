@@ -1,4 +1,6 @@
+#include "core/cli/complete.h"
 #include "core/cli/help.h"
+#include "core/cli/manual.h"
 #include "core/cli/table.h"
 
 #include <fcntl.h>
@@ -15,21 +17,15 @@ static void fill_standard_descriptors(void)
             exit(EXIT_FAILURE);
 }
 
-/* Where the subcommand would be: --socket may come before it. */
-static int subcommand_index(int argc, char **argv)
-{
-    if (argc > 1 && !strcmp(argv[1], "--socket"))
-        return 3;
-    return argc > 1 && !strncmp(argv[1], "--socket=", strlen("--socket=")) ? 2 : 1;
-}
-
 static int refuse_subcommand(const char *typed)
 {
-    const struct command *meant = subcommand_like(typed);
+    const char *meant = subcommand_like(typed);
     struct problem problem;
     problem_set(&problem, "unknown subcommand '%s'", typed);
+    if (!strcmp(typed, "version"))
+        meant = "--version";
     if (meant)
-        problem_set(&problem, "%s; did you mean '%s'?", problem.text, meant->name);
+        problem_set(&problem, "%s; did you mean '%s'?", problem.text, meant);
     return usage_error(&console_command, problem.text);
 }
 
@@ -45,6 +41,12 @@ static int show_help(const struct command *command)
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
+
+    /* For the shells' completion scripts and for the build; people have no use for these two. */
+    if (argc > 3 && !strcmp(argv[1], "--complete"))
+        return complete_line(argc - 2, argv + 2);
+    if (argc == 2 && !strcmp(argv[1], "--manual"))
+        return print_manual();
 
     const struct command *command = &console_command;
     int at = subcommand_index(argc, argv);

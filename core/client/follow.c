@@ -116,6 +116,7 @@ static int print_result(struct follower *follower, json_object *reply, bool as_j
     struct tally tally = reply_tally(reply);
     bool folded = field_item(reply, "groups", 0) != NULL;
     bool as_report = folded && (showing == SHOW_REPORT || tally.total > 1);
+    bool cancels = field_is(follower->request, "action", "cancel");
     bool complete = true;
     if (as_json) {
         size_t length = 0;
@@ -123,20 +124,30 @@ static int print_result(struct follower *follower, json_object *reply, bool as_j
         outlet_pass(&follower->out, line, length);
         outlet_pass(&follower->out, "\n", 1);
     } else if (as_report) {
+        struct buf opening = {0};
+        if (cancels)
+            report_cancellation(&opening, reply);
+        outlet_flush(&follower->out, &opening);
         complete = print_folded(follower->connection, reply, &follower->out);
     } else if (folded && !js_bool(reply, "streamed")) {
         complete = print_bare_output(follower->connection, reply, &follower->out, &follower->err);
     }
     outlet_finish(&follower->out);
     outlet_finish(&follower->err);
-    print_causes(reply, as_report || as_json);
+    print_notes(reply);
+    if (!as_report && !as_json)
+        print_step_remarks(reply);
+    /* A person who has just read the report needs no second telling. */
+    if (!as_report || !(cancels || follower->out.is_terminal))
+        print_cause(reply);
+    print_next_step(reply);
 
     if (follower->out.error && follower->out.error != EPIPE && follower->out.error != EINTR) {
         complain("cannot write the output: %s", strerror(follower->out.error));
         complete = false;
     }
     int status = tally_exit_status(&tally);
-    if (field_is(follower->request, "action", "cancel") && tally.outcomes[OUTCOME_INVALID] == 0)
+    if (cancels && tally.outcomes[OUTCOME_INVALID] == 0)
         status = tally.outcomes[OUTCOME_LOST] > 0 ? EXIT_END_UNKNOWN : 0;
     return status == 0 && !complete ? EXIT_FAILURE : status;
 }
@@ -153,9 +164,9 @@ static int follow(struct follower *follower, bool as_json, enum showing showing)
     if (!reply) {
         outlet_finish(&follower->out);
         outlet_finish(&follower->err);
-        complain("%s. If the job has started, it may still run: `fleetgate wait %s` shows its end, and "
-                 "`fleetgate cancel` kills it",
-                 reason_to_leave(follower), follower->job);
+        complain("%s. If the job has started, it may still run; `fleetgate cancel` kills it",
+                 reason_to_leave(follower));
+        print_wait_command(follower->job);
         return EXIT_END_UNKNOWN;
     }
     int status = print_result(follower, reply, as_json, showing);

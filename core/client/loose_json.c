@@ -12,7 +12,7 @@ json_object *loose_parse(const char *text, size_t length, struct problem *proble
     size_t start = 0;
     while (start < length && text[start] && strchr(" \t\r\n", text[start]))
         start++;
-    if (start == length || text[start] != '[')
+    if (start == length || text[start] == '{')
         return js_parse(text, length, problem);
 
     struct buf wrapped = {0};
@@ -20,14 +20,14 @@ json_object *loose_parse(const char *text, size_t length, struct problem *proble
     buf_add(&wrapped, text, length);
     buf_putc(&wrapped, '}');
     json_object *wrapper = js_parse(wrapped.data, wrapped.len, problem);
-    json_object *array = NULL;
+    json_object *value = NULL;
     if (wrapper && json_object_object_length(wrapper) == 1)
-        array = json_object_get(js_member(wrapper, "", json_type_array));
-    if (!array)
-        problem_set(problem, "malformed JSON: expected one whole array");
+        value = json_object_get(json_object_object_get(wrapper, ""));
+    if (!value)
+        problem_set(problem, "malformed JSON: expected one whole array or object");
     json_object_put(wrapper);
     buf_free(&wrapped);
-    return array;
+    return value;
 }
 
 static json_object *from_string(json_object *value, json_object *schema)
@@ -42,8 +42,12 @@ static json_object *from_string(json_object *value, json_object *schema)
         return allocated(json_object_new_boolean(text[0] == 't'));
     if (field_is(schema, "type", "integer") && text_to_number(text, INT64_MAX, &number))
         return allocated(json_object_new_int64((int64_t)number));
-    if (field_is(schema, "type", "array") || field_is(schema, "type", "object"))
-        return loose_parse(text, length, &ignored);
+    if (!field_is(schema, "type", "array") && !field_is(schema, "type", "object"))
+        return NULL;
+    json_object *inner = loose_parse(text, length, &ignored);
+    if (field_is(schema, "type", json_type_to_name(json_object_get_type(inner))))
+        return inner;
+    json_object_put(inner);
     return NULL;
 }
 

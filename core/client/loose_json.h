@@ -3,7 +3,7 @@
 
 #include "core/base/json.h"
 
-/* As js_parse, but for an array as well. */
+/* As js_parse, but for any value except null. */
 json_object *loose_parse(const char *text, size_t length, struct problem *problem);
 
 /*

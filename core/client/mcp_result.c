@@ -118,12 +118,14 @@ static bool describe_job(struct buf *out, const struct plan *plan, json_object *
     }
     if (plan->shape == SHAPE_FILE)
         add_file_remarks(&epilogue, plan->arguments, reply);
+    if (field_is(plan->request, "action", "cancel"))
+        report_cancellation(out, reply);
     model_result(out, reply, buf_text(&epilogue), budget);
     buf_free(&epilogue);
 
     struct tally tally = reply_tally(reply);
     if (field_is(plan->request, "action", "cancel"))
-        return tally.outcomes[OUTCOME_LOST] == 0;
+        return tally.pending + tally.outcomes[OUTCOME_LOST] == 0;
     return field_is(reply, "status", "pending") || tally_succeeded(&tally) == tally.total;
 }
 

@@ -138,11 +138,14 @@ static void dispatch(struct server *server, const struct mcp_message *message, s
         {"server/discover", false, true, discover},
     };
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        if (strcmp(message->method, methods[i].name) == 0 &&
-            (answer->modern ? methods[i].modern : methods[i].legacy)) {
+        if (strcmp(message->method, methods[i].name) != 0 ||
+            !(answer->modern ? methods[i].modern : methods[i].legacy))
+            continue;
+        if (field_is(message->params, "cursor", ""))
             methods[i].serve(server, message, answer);
-            return;
-        }
+        else
+            answer_error(answer, MCP_INVALID_PARAMS, "unknown cursor; every list here has one page", NULL);
+        return;
     }
     answer_error(answer, MCP_UNKNOWN_METHOD, "unknown method", NULL);
 }

@@ -14,6 +14,7 @@
 #include <string.h>
 
 #define WORDS_LIMIT 300
+#define USER_LIMIT 32
 
 static void add_local_host(json_object *hosts, const char *name, const struct hostsdb *db, json_object *notes)
 {
@@ -150,17 +151,22 @@ void overview_hosts(struct buf *out, json_object *reply, size_t most)
     strlist_free(&names);
 }
 
-static void describe_link(struct buf *out, json_object *link)
+static void describe_link(struct buf *out, json_object *link, int64_t own_number)
 {
     add_words(out, " ", link, "state");
-    add_words(out, ", as ", link, "user");
+    const char *user = field_text(link, "user"); /* the host's own claim, so it gets one short word */
+    if (user[0]) {
+        buf_puts(out, ", as ");
+        text_quote(out, user, strnlen(user, USER_LIMIT));
+    }
     if (field_is(link, "state", "up"))
         buf_puts(out, js_bool(link, "eligible") ? ", eligible" : ", always prompts");
     if (js_bool(link, "granted"))
         buf_puts(out, ", granted to this session");
     json_object *client;
     for (size_t i = 0; (client = field_item(link, "grants", i)); i++)
-        buf_printf(out, "%s %" PRId64, i > 0 ? "," : ", grant held by client", json_object_get_int64(client));
+        if (json_object_get_int64(client) != own_number)
+            buf_printf(out, ", granted to client %" PRId64, json_object_get_int64(client));
     add_words(out, "\n" DATA_MARK, link, "message");
 }
 
@@ -183,7 +189,7 @@ void overview_status(struct buf *out, json_object *reply)
     struct map *sayings = map_new();
     for (size_t i = 0; (item = field_item(reply, "links", i)); i++) {
         struct buf saying = {0};
-        describe_link(&saying, item);
+        describe_link(&saying, item, js_int(reply, "client"));
         add_saying(sayings, &saying, field_text(item, "host"));
     }
     write_sayings(out, sayings);

@@ -1,10 +1,12 @@
 #include "core/client/printout.h"
 
 #include "core/base/command.h"
+#include "core/base/text.h"
 #include "core/client/reply.h"
 #include "core/client/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define NO_LIMIT (SIZE_MAX / 2)
 
@@ -13,6 +15,7 @@ struct printer {
     struct outlet *out;
     struct outlet *err; /* NULL for a report, where output is quoted and all goes to `out` */
     struct quoter quoter;
+    bool titles_stdout; /* where it follows a message, which is quoted in the same way */
     bool incomplete;
 };
 
@@ -83,7 +86,7 @@ static void put_middle(struct report *report, const struct excerpt *excerpt)
 static void add_excerpt(struct report *report, const struct excerpt *excerpt)
 {
     struct printer *printer = report->arg;
-    if (excerpt->of_stderr && !printer->err)
+    if ((excerpt->of_stderr || printer->titles_stdout) && !printer->err)
         buf_printf(&report->text, "%s:\n", excerpt->title);
     put(report, excerpt, &excerpt->head);
     put_middle(report, excerpt);
@@ -108,8 +111,10 @@ bool print_folded(struct connection *connection, json_object *reply, struct outl
     report_headline(&report.text, reply);
     buf_putc(&report.text, '\n');
     json_object *group;
-    for (size_t i = 0; (group = field_item(reply, "groups", i)); i++)
+    for (size_t i = 0; (group = field_item(reply, "groups", i)); i++) {
+        printer.titles_stdout = js_string(group, "message") != NULL;
         report_group(&report, group);
+    }
     outlet_flush(out, &report.text);
     return !printer.incomplete;
 }
@@ -126,49 +131,70 @@ bool print_bare_output(struct connection *connection, json_object *reply, struct
     return !printer.incomplete;
 }
 
-static void print_ending(json_object *result)
+void print_notes(json_object *reply)
 {
-    struct buf text = {0};
-    if (js_string(result, "hosts"))
-        buf_printf(&text, "%s: ", js_string(result, "hosts"));
-    report_ending(&text, result);
-    complain("%s%s%s", text.data, field_is(result, "message", "") ? "" : ": ", field_text(result, "message"));
-    buf_free(&text);
+    json_object *note;
+    for (size_t i = 0; (note = field_item(reply, "notes", i)); i++)
+        complain("note: %s", json_object_get_string(note));
 }
 
-static void print_step_remarks(json_object *reply, json_object *group)
+void print_step_remarks(json_object *reply)
 {
-    json_object *step;
+    json_object *step, *group = field_item(reply, "groups", 0);
     for (size_t i = 0; (step = field_item(group, "steps", i)); i++) {
         json_object *file = js_member(step, "file", json_type_object);
         if (file && !field_is(file, "state", "read"))
             complain("%s: %s", field_text(file, "path"), field_text(file, "state"));
         if (js_string(file, "message") || js_string(step, "message"))
             complain("%s", field_text(js_string(file, "message") ? file : step, "message"));
+        if (!field_is(group, "status", "ok"))
+            continue;
+        if (step_signal_name(step))
+            complain("the command died of a signal: %s", step_signal_name(step));
         if (js_int(step, "exit_code") != 0 && field_item(reply, "labels", 1))
             complain("step %zu failed with exit code %" PRId64, i + 1, js_int(step, "exit_code"));
     }
 }
 
-static json_object *first_result(json_object *reply)
+/* `hosts` may be NULL. */
+static void print_ending(const char *hosts, json_object *result)
 {
-    json_object *results = js_member(reply, "results", json_type_object);
-    if (results && json_object_object_length(results) > 0)
-        return json_object_iter_peek_value((struct json_object_iterator[]){json_object_iter_begin(results)});
-    return field_item(reply, "groups", 0) ? field_item(reply, "groups", 0) : reply;
+    struct buf ending = {0};
+    report_ending(&ending, result);
+    const char *message = field_text(result, "message");
+    bool says_it_all = strstr(message, ending.data) == message;
+    complain("%s%s%s%s%s", hosts ? hosts : "", hosts ? ": " : "", says_it_all ? "" : ending.data,
+             says_it_all || !message[0] ? "" : ": ", message);
+    buf_free(&ending);
 }
 
-void print_causes(json_object *reply, bool after_report)
+void print_cause(json_object *reply)
 {
     struct tally tally = reply_tally(reply);
-    json_object *note, *first = first_result(reply);
-    for (size_t i = 0; (note = field_item(reply, "notes", i)); i++)
-        complain("note: %s", json_object_get_string(note));
-    if (!after_report)
-        print_step_remarks(reply, first);
-    if (tally.outcomes[OUTCOME_OK] == 0)
-        print_ending(first);
-    if (tally.outcomes[OUTCOME_LOST] > 0)
-        complain("find out how it ended with: fleetgate wait %s",
-                 field_text(reply, js_string(reply, "job") ? "job" : "id"));
+    json_object *group = field_item(reply, "groups", 0),
+                *results = js_member(reply, "results", json_type_object);
+    if (tally.outcomes[OUTCOME_OK] > 0) {
+        if (tally.total > 1 && tally_succeeded(&tally) < tally.total)
+            complain("it did not succeed on %zu of %zu hosts", tally.total - tally_succeeded(&tally),
+                     tally.total);
+    } else if (results && json_object_object_length(results) > 0) {
+        struct json_object_iterator first = json_object_iter_begin(results);
+        print_ending(json_object_iter_peek_name(&first), json_object_iter_peek_value(&first));
+    } else {
+        print_ending(js_string(group, "hosts"), group ? group : reply);
+    }
+}
+
+void print_next_step(json_object *reply)
+{
+    if (reply_tally(reply).outcomes[OUTCOME_LOST] > 0)
+        print_wait_command(field_text(reply, js_string(reply, "job") ? "job" : "id"));
+}
+
+void print_wait_command(const char *job)
+{
+    struct buf word = {0};
+    text_quote(&word, job, strlen(job));
+    complain("find out how it ended with: fleetgate wait %s%s", job[0] == '-' ? "-- " : "", word.data);
+    buf_free(&word);
 }

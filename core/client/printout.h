@@ -9,5 +9,9 @@ bool print_folded(struct connection *connection, json_object *reply, struct outl
 bool print_bare_output(struct connection *connection, json_object *reply, struct outlet *out,
                        struct outlet *err);
 
-/* Says on standard error what the exit status and a command's own output leave unsaid. */
-void print_causes(json_object *reply, bool after_report);
+/* These say on standard error what the exit status and a command's own output leave unsaid, if anything. */
+void print_notes(json_object *reply);
+void print_step_remarks(json_object *reply);
+void print_cause(json_object *reply);
+void print_next_step(json_object *reply);
+void print_wait_command(const char *job);

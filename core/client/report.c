@@ -74,8 +74,10 @@ static void add_counts(struct buf *out, const struct tally *tally, json_object *
         add_share(out, "OK", succeeded, tally, reply);
     else if (failed == 0)
         add_share(out, "SKIPPED", skipped, tally, reply);
+    else if (lost == failed)
+        add_share(out, "END UNKNOWN", failed, tally, reply);
     else
-        add_share(out, lost == failed ? "END UNKNOWN" : "FAILED", failed, tally, reply);
+        add_share(out, tally->outcomes[OUTCOME_KILLED] == failed ? "KILLED" : "FAILED", failed, tally, reply);
     if (failed > 0 && skipped > 0)
         buf_printf(out, ", %zu skipped", skipped);
     if (tally_nothing_ran(tally))
@@ -99,6 +101,27 @@ void report_headline(struct buf *out, json_object *reply)
     }
 }
 
+void report_cancellation(struct buf *out, json_object *reply)
+{
+    struct tally tally = reply_tally(reply);
+    if (tally.pending + tally.outcomes[OUTCOME_LOST] > 0)
+        buf_puts(out, "NOT CONFIRMED: it may still run. ");
+    else if (tally_nothing_ran(&tally) ||
+             tally.outcomes[OUTCOME_KILLED] + tally.outcomes[OUTCOME_SKIPPED] > 0)
+        buf_puts(out, "CANCELLED: nothing of it runs now. ");
+    else
+        buf_puts(out, "TOO LATE to cancel: it had already ended. ");
+}
+
+const char *step_signal_name(json_object *step)
+{
+    json_object *stage;
+    for (size_t i = 0; (stage = field_item(step, "stages", i)); i++)
+        if (js_int(stage, "signal") > 0 && js_int(stage, "exit_code") == js_int(step, "exit_code"))
+            return strsignal((int)js_int(stage, "signal"));
+    return NULL;
+}
+
 void report_ending(struct buf *out, json_object *group)
 {
     if (field_is(group, "status", "pending")) {
@@ -115,6 +138,9 @@ void report_ending(struct buf *out, json_object *group)
     size_t failed = steps;
     while (failed > 0 && js_int(field_item(group, "steps", failed - 1), "exit_code") == 0)
         failed--;
+    const char *signal_name = failed > 0 ? step_signal_name(field_item(group, "steps", failed - 1)) : NULL;
+    if (signal_name)
+        buf_printf(out, " (signal: %s)", signal_name);
     if (failed > 0 && steps > 1)
         buf_printf(out, " in step %zu", failed);
 }

@@ -26,6 +26,10 @@ struct report {
 
 /* Appends the verdict, such as "FAILED on 3 of 20 hosts", without a newline. */
 void report_headline(struct buf *out, json_object *reply);
+/* Appends what a cancel achieved, as a sentence to stand before the verdict. */
+void report_cancellation(struct buf *out, json_object *reply);
+/* Such as "Segmentation fault"; NULL unless a signal gave the step its exit code. */
+const char *step_signal_name(json_object *step);
 /* Appends how it ended for a group, such as "exit 1 in step 2", without a newline. */
 void report_ending(struct buf *out, json_object *group);
 void report_group(struct report *report, json_object *group);

@@ -129,14 +129,14 @@ static bool names_another_machine(const struct hostsdb *db)
     return found;
 }
 
-static void add_host(json_object *hosts, const struct host_entry *entry, json_object *notes)
+static void add_host(json_object *hosts, const char *name, const struct host_entry *entry, json_object *notes)
 {
     struct host_name parts;
     struct problem problem;
-    json_object *host = js_set(hosts, entry->name, js_object());
-    js_set_string(host, "description", entry->description);
-    js_set_string(host, "os", entry->os);
-    if (!host_name_parse(entry->name, &parts, &problem))
+    json_object *host = js_set(hosts, name, js_object());
+    js_set_string(host, "description", entry ? entry->description : NULL);
+    js_set_string(host, "os", entry ? entry->os : NULL);
+    if (!host_name_parse(name, &parts, &problem))
         return;
     char *key = host_name_key(&parts);
     json_object *note = js_member(notes, key, json_type_object);
@@ -153,9 +153,11 @@ bool status_of_hosts(json_object *reply, const struct router *router, struct pro
         return false;
     size_t count = 0;
     json_object *hosts = js_set(reply, "hosts", js_object());
-    const struct host_entry *entries = hostsdb_hosts(router->hostsdb, &count);
-    for (size_t i = 0; i < count; i++)
-        add_host(hosts, &entries[i], notes);
+    struct strlist names = {0};
+    hostset_known(router->hostsdb, &names, problem);
+    for (size_t i = 0; i < names.count; i++)
+        add_host(hosts, names.items[i], hostsdb_find(router->hostsdb, names.items[i]), notes);
+    strlist_free(&names);
     struct json_object_iter unlisted;
     json_object_object_foreachC(notes, unlisted)
     {
