@@ -79,7 +79,7 @@ static void make_request_subject(struct subject *subject, struct request_prompt 
         programs[0][i] = (struct program){said[2][0] ? said[2] : NULL, bits & 2};
         programs[1][i] = (struct program){said[3][0] ? said[3] : programs[0][i].path, false};
     }
-    const struct offer offers[] = {{.eligible = true, .programs = programs[0]},
+    const struct offer offers[] = {{.eligible = bits & 32, .allowlisted = bits & 64, .programs = programs[0]},
                                    {.allowlisted = true, .programs = programs[1]}};
     const struct prompt_host hosts[] = {
         {"web01", .hello = &hellos[0], .offer = &offers[0], .local = bits & 4},
