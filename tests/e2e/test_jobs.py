@@ -252,7 +252,7 @@ def test_a_rollout_with_a_reboot_stops_at_its_first_unhealthy_host(lab):
     console.type_line("sudo password", "tr0ub4dor")
     result = mcp.result(call)
     assert "FAILED on 1 of 3 hosts, 1 skipped" in result.text
-    console.wait_for("FAILED on 1 of 3 hosts, 1 skipped")
+    console.wait_for("FAILED on 1 of 3 hosts (web02), 1 skipped")
     assert [host.boot_id != before for host, before in zip(hosts, boots)] == [True, True, False]
     assert hosts[0].boot_id in result.text and hosts[1].boot_id in result.text
     assert [host.marks() for host in hosts] == [1, 1, 0]
