@@ -78,6 +78,7 @@ struct prompt_reply {
     enum prompt_end end;
     const char *key;     /* for the audit log: "y", "n", "Enter", "x" and so on; NULL if none was pressed */
     const char *message; /* with PROMPT_DENIED: what the operator typed after m, or NULL */
+    bool no_secret;      /* with PROMPT_DENIED: it came after y, as an empty or cancelled secret */
     struct approval *approval; /* an accepted request's; the callee owns it */
     struct secret *password;   /* an accepted password's, never empty; the callee owns it */
 };

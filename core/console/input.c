@@ -58,7 +58,9 @@ static const char *key_name(unsigned char key)
 
 static void deny(struct console *console, unsigned char key)
 {
-    prompts_end(console, console->current, (struct prompt_reply){.end = PROMPT_DENIED, .key = key_name(key)});
+    struct prompt_reply reply = {PROMPT_DENIED, key_name(key),
+                                 .no_secret = console->view.mode == VIEW_SECRET};
+    prompts_end(console, console->current, reply);
 }
 
 /* Hands over what was typed, if anything was. */

@@ -24,6 +24,10 @@ static void end_unapproved(struct job *job, const struct prompt_reply *reply)
         job_end_unstarted(job, OUTCOME_TIMEOUT, "nobody answered the prompt in time, so nothing ran");
     } else if (reply->end == PROMPT_CROWDED_OUT) {
         job_end_unstarted(job, OUTCOME_REFUSED, QUEUE_FULL);
+    } else if (reply->no_secret) {
+        job_end_unstarted(
+            job, OUTCOME_DENIED,
+            "the secret was left empty or cancelled, so nothing ran; ask the operator before sending it again");
     } else {
         problem_set(&why, "the operator denied it%s%s", reply->message ? ", saying: " : "",
                     reply->message ? reply->message : "");
