@@ -1,5 +1,6 @@
 #include "core/gate/admission.h"
 
+#include "core/base/text.h"
 #include "core/gate/hooks.h"
 #include "core/gate/journal.h"
 #include "core/gate/programs.h"
@@ -66,13 +67,16 @@ static void log_verdict(const struct admission *admission, const struct order *o
 {
     const struct request_fields *fields = request_fields(order->request);
     struct buf summary = {0};
+    struct buf id = {0};
+    text_quote(&id, fields->id, strlen(fields->id));
     describe_request(&summary, order->request, SUMMARY_LIMIT);
     journal_write(admission->runtime->journal, order->token,
-                  "verdict=%s user=%s session=%u privileged=%s command=%s%s%s", verdict,
+                  "verdict=%s id=%s user=%s session=%u privileged=%s command=%s%s%s", verdict, buf_text(&id),
                   admission->runtime->user, order->session,
                   fields->privileged || admission->runtime->rules.login_is_root ? "yes" : "no",
                   buf_text(&summary), message ? " message=" : "", message ? message : "");
     buf_free(&summary);
+    buf_free(&id);
 }
 
 /* Frees the job. */

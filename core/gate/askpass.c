@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct expected {
@@ -88,6 +89,14 @@ static pid_t parent_of(pid_t helper)
     return facts.known ? facts.parent : getpgid(helper);
 }
 
+/* The helper runs as the login user, who could swap its descriptor, but cannot read a pipe of root's. */
+static bool is_roots_pipe(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_uid == 0 &&
+           (status.st_mode & (S_IRGRP | S_IROTH)) == 0;
+}
+
 static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
 {
     char question[NAME_SIZE] = "";
@@ -102,7 +111,7 @@ static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
     if (reply_fd < 0)
         return;
     struct expected *expected = sender.pid > 0 ? find_expected(arg, parent_of(sender.pid)) : NULL;
-    if (expected && fcntl(reply_fd, F_SETFL, O_NONBLOCK) == 0)
+    if (expected && is_roots_pipe(reply_fd) && fcntl(reply_fd, F_SETFL, O_NONBLOCK) == 0)
         expected->listener(expected->arg, question, reply_fd);
     else
         close(reply_fd);
@@ -133,6 +142,8 @@ bool askpass_add_variables(struct askpass *askpass, struct strlist *environment)
     if (askpass->program[0] != '/' || (!askpass->readable && !start_listening(askpass)))
         return false;
     strlist_adopt(environment, xasprintf("SUDO_ASKPASS=%s", askpass->program));
+    /* Not -p, which would also replace the questions of PAM modules. */
+    strlist_add(environment, "SUDO_PROMPT=" SUDO_PROMPT_START "%p:");
     strlist_adopt(environment, xasprintf(ASKPASS_VARIABLE "=%s", askpass->address));
     return true;
 }

@@ -11,6 +11,8 @@
 #include <sys/types.h>
 
 #define ASKPASS_VARIABLE "FLEETGATE_ASKPASS"
+/* How sudo's own question starts. Any other is a PAM module's. */
+#define SUDO_PROMPT_START "[sudo] password for "
 
 /* The helper's whole work. Returns its exit status. */
 int askpass_hand_over(const char *address, const char *question);

@@ -111,8 +111,10 @@ static bool reap_one(struct children *children)
     struct child_end end = {.status = {.exit_code = info.si_status}};
     if (info.si_code != CLD_EXITED)
         end.status = (struct stage_end){.exit_code = 128 + info.si_status, .signal = info.si_status};
-    if (child.inspected && end.status.exit_code != 0)
+    if (child.inspected && end.status.exit_code != 0) {
         end.last = process_facts(info.si_pid);
+        end.changed_group = process_has_other_group(info.si_pid);
+    }
     waitpid(info.si_pid, NULL, 0);
     if (child.ended)
         child.ended(child.arg, &end);

@@ -11,6 +11,7 @@
 struct child_end {
     struct stage_end status;
     struct process_facts last; /* its zombie's, if it was `inspected` and did not succeed */
+    bool changed_group;        /* and then: its real group was no longer the gate's */
 };
 
 struct child_spec {

@@ -9,6 +9,17 @@
 #include <string.h>
 #include <unistd.h>
 
+/* sudo itself always runs in English, since a step's variables come as its arguments. */
+#define VARIABLES_REFUSED "sudo: sorry, you are not allowed to set the following environment variables"
+#define EXEC_FAILED "sudo: unable to execute "
+static const char *const sudoers_refusals[] = {
+    " is not in the sudoers file",
+    " is not allowed to execute '",
+    " is not allowed to run sudo on ",
+    " is not authorized to run sudo",
+    NULL,
+};
+
 const char *via_name(enum via via)
 {
     return via == VIA_PKEXEC ? "pkexec" : "sudo";
@@ -50,11 +61,8 @@ static void add_opening(const struct plan *plan, bool may_ask, struct strlist *a
     if (plan->via == VIA_PKEXEC) {
         strlist_add(argv, "--disable-internal-agent");
         strlist_add(argv, "--keep-cwd");
-    } else if (may_ask) {
-        strlist_add(argv, "-Ap");
-        strlist_add(argv, SUDO_PROMPT_START "%p:");
     } else {
-        strlist_add(argv, "-n");
+        strlist_add(argv, may_ask ? "-A" : "-n");
     }
     if (plan->run_as) {
         strlist_add(argv, plan->via == VIA_PKEXEC ? "--user" : "-u");
@@ -175,39 +183,67 @@ static bool holds_any(const char *text, const char *const *phrases)
     return false;
 }
 
-static enum finding judge_sudo(const struct child_end *end, const char *errors)
+/*
+ * sudo takes the target's group once its policy has said yes, and before it forks. So keeping ours tells that
+ * it did not get there, unless the target may have the same.
+ */
+static bool stopped_at_policy(const struct plan *plan, const struct child_end *end)
 {
-    /* sudo itself always runs in English, since a step's variables come as its arguments. */
+    return end->last.known && !end->changed_group && !plan->run_as && getgid() != 0;
+}
+
+bool refusal_follows_login(const char *errors)
+{
+    static const char *const others[] = {VARIABLES_REFUSED, EXEC_FAILED, ": command not found", NULL};
+    return (holds_any(errors, sudoers_refusals) || holds_any(errors, others)) &&
+           !strstr(errors, " incorrect password attempt");
+}
+
+static bool failed_to_execute(const struct plan *plan, const char *errors)
+{
+    char *words = xasprintf(EXEC_FAILED "%s: ", plan->argv.items[plan->program_at]);
+    bool failed =
+        strstr(errors, words) || strstr(errors, "sudo: policy plugin failed session initialization");
+    free(words);
+    return failed;
+}
+
+static enum finding judge_sudo(const struct plan *plan, const struct child_end *end, const char *errors)
+{
     static const char *const refusals[] = {
-        " is not in the sudoers file",      " is not allowed to execute '",
-        " is not allowed to run sudo on ",  " is not authorized to run sudo",
         "I'm afraid I can't do that",       "sudo: sorry, you must have a tty",
         "sudo: account validation failure", "sudo: PAM a",
         "sudo: a password is required",     "sudo: no password was provided",
         " incorrect password attempt",      NULL,
     };
-    /* `sudo -l` knows nothing of these. */
-    static const char *const late_refusals[] = {
-        "sudo: sorry, you are not allowed to set the following environment variables",
-        "sudo: unable to execute /",
-        "sudo: policy plugin failed session initialization",
-        NULL,
-    };
     if (end->status.exit_code != 1 || errors[0] == '\0')
         return FINDING_RAN;
     if (end->last.known && end->last.child_faults == 0)
         return FINDING_REFUSED; /* it never had a child */
-    if (holds_any(errors, late_refusals))
+    if (failed_to_execute(plan, errors))
         return FINDING_REFUSED;
-    return holds_any(errors, refusals) ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;
+    if (end->changed_group)
+        return FINDING_RAN;
+    if (strstr(errors, VARIABLES_REFUSED))
+        return FINDING_REFUSED; /* `sudo -l` knows nothing of this */
+    bool suspect = holds_any(errors, refusals) || holds_any(errors, sudoers_refusals) ||
+                   (stopped_at_policy(plan, end) && strstr(errors, "sudo: "));
+    return suspect ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;
 }
 
-enum finding escalation_judge(enum via via, const struct child_end *end, const char *errors)
+enum finding escalation_judge(const struct plan *plan, const struct child_end *end, const char *errors)
 {
-    if (end->status.exit_code == 0 || (end->last.known && escalation_has_passed(via, &end->last)))
+    if (end->status.exit_code == 0 || (end->last.known && escalation_has_passed(plan->via, &end->last)))
         return FINDING_RAN;
-    if (via == VIA_SUDO)
-        return judge_sudo(end, errors);
+    if (plan->via == VIA_SUDO)
+        return judge_sudo(plan, end, errors);
     bool own_exit = end->last.known || strstr(errors, "Error executing command as another user: ");
     return own_exit ? FINDING_REFUSED : FINDING_RAN;
+}
+
+/* A sudo that has reaped more than its askpass helpers may have been on its way out, after the command. */
+bool escalation_was_idle(const struct plan *plan, const struct child_end *end, uint64_t own_faults)
+{
+    return end->last.known && !escalation_has_passed(plan->via, &end->last) &&
+           (plan->via == VIA_PKEXEC || end->last.child_faults <= own_faults || stopped_at_policy(plan, end));
 }

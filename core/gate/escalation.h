@@ -4,8 +4,6 @@
 #include "core/gate/command.h"
 #include "core/gate/runtime.h"
 
-#define SUDO_PROMPT_START "[sudo] password for "
-
 enum via {
     VIA_NOTHING,
     VIA_SUDO,
@@ -25,6 +23,7 @@ struct plan {
     bool no_new_privs;
     bool may_ask;
     bool as_login_user; /* so the gate can kill it without help */
+    bool env_enters_cwd;
 };
 
 /* Needs plan_free() even if it fails. */
@@ -49,4 +48,10 @@ enum finding {
 };
 
 /* Whether the exit of a sudo or pkexec that was never seen to pass is its own or the command's. */
-enum finding escalation_judge(enum via via, const struct child_end *end, const char *errors);
+enum finding escalation_judge(const struct plan *plan, const struct child_end *end, const char *errors);
+/* Whether all that a stage wrote, with its status, tells that the exec after authentication failed. */
+bool escalation_exec_failed(const struct plan *plan, int exit_code, const char *errors);
+/* Whether a sudo or pkexec that was killed cannot have started the command. `own_faults` are its helpers'. */
+bool escalation_was_idle(const struct plan *plan, const struct child_end *end, uint64_t own_faults);
+/* Whether this is a refusal that sudo gives only to someone who has authenticated. */
+bool refusal_follows_login(const char *errors);

@@ -1,5 +1,6 @@
 #include "core/gate/login.h"
 
+#include "core/gate/sudoer.h"
 #include "core/gate/task_host.h"
 
 #include <stdio.h>
@@ -19,12 +20,15 @@ struct login {
     struct question question;
     char first_text[NAME_SIZE];
     bool gave_password;
+    struct sudoer_check *check;
+    struct problem refusal;
 };
 
 struct login *login_new(struct task *task, void (*replied)(void *arg), void *arg)
 {
     struct login *login = xcalloc(1, sizeof(*login));
     *login = (struct login){.task = task, .replied = replied, .arg = arg};
+    problem_set(&login->refusal, "it needs a password, and none was given");
     return login;
 }
 
@@ -54,9 +58,30 @@ static void on_reply(void *arg, struct secret *reply)
 
 static void stop_asking(struct login *login)
 {
-    if (login->state == LOGIN_WAITING)
+    if (login->state == LOGIN_WAITING && !login->check)
         task_stop_asking(login->task);
+    sudoer_check_stop(login->check);
+    login->check = NULL;
     close_slot(&login->reply_fd);
+}
+
+static void ask_operator(struct login *login)
+{
+    login->state = task_ask(login->task, &login->question, on_reply, login) ? LOGIN_WAITING : LOGIN_DECLINED;
+}
+
+static void on_checked(void *arg, const char *refusal)
+{
+    struct login *login = arg;
+    sudoer_check_stop(login->check);
+    login->check = NULL;
+    if (refusal) {
+        problem_set(&login->refusal, "this account is not in the sudoers file: %s", refusal);
+        login->state = LOGIN_DECLINED;
+    } else {
+        ask_operator(login);
+    }
+    login->replied(login->arg);
 }
 
 void login_question(struct login *login, const char *text, bool is_password, int reply_fd)
@@ -76,11 +101,14 @@ void login_question(struct login *login, const char *text, bool is_password, int
         login->password = NULL;
         login->gave_password = false;
     }
+    struct runtime *runtime = task_runtime(login->task);
     if (is_password && login->password)
         give(login, login->password);
+    else if (is_password && !runtime->rules.policy.use_pkexec &&
+             (login->check = sudoer_check_start(runtime, on_checked, login)))
+        login->state = LOGIN_WAITING;
     else
-        login->state =
-            task_ask(login->task, &login->question, on_reply, login) ? LOGIN_WAITING : LOGIN_DECLINED;
+        ask_operator(login);
 }
 
 void login_passed(struct login *login)
@@ -95,6 +123,11 @@ void login_passed(struct login *login)
 enum login_state login_state(const struct login *login)
 {
     return login->state;
+}
+
+const char *login_refusal(const struct login *login)
+{
+    return login->refusal.text;
 }
 
 void login_free(struct login *login)

@@ -18,8 +18,10 @@ void login_passed(struct login *login);
 
 enum login_state {
     LOGIN_UNASKED,
-    LOGIN_WAITING, /* for the operator */
+    LOGIN_WAITING, /* for the operator, or to learn whether asking is of any use */
     LOGIN_REPLIED,
     LOGIN_DECLINED,
 };
 enum login_state login_state(const struct login *login);
+/* Why the state is LOGIN_DECLINED. */
+const char *login_refusal(const struct login *login);

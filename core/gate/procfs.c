@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* As proc(5) numbers them. */
 enum {
@@ -39,13 +40,30 @@ struct process_facts process_facts_parse(const char *text)
     return facts;
 }
 
-struct process_facts process_facts(pid_t pid)
+/* Empty if it cannot be read. */
+static char *read_entry(pid_t pid, const char *name)
 {
     char path[32];
     struct buf text = {0};
-    snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
-    read_file(path, 4 * KIB, &text);
-    struct process_facts facts = process_facts_parse(buf_text(&text));
-    buf_free(&text);
+    snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
+    read_file(path, 64 * KIB, &text);
+    return buf_take(&text);
+}
+
+struct process_facts process_facts(pid_t pid)
+{
+    char *text = read_entry(pid, "stat");
+    struct process_facts facts = process_facts_parse(text);
+    free(text);
     return facts;
+}
+
+bool process_has_other_group(pid_t pid)
+{
+    static const char label[] = "\nGid:";
+    char *text = read_entry(pid, "status");
+    const char *line = strstr(text, label);
+    bool other = line && strtoul(line + strlen(label), NULL, 10) != getgid();
+    free(text);
+    return other;
 }

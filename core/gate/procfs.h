@@ -1,4 +1,4 @@
-/* What /proc/PID/stat tells of a process, even a root one or a zombie. */
+/* What /proc tells of a process, even a root one or a zombie. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,3 +17,6 @@ struct process_facts {
 struct process_facts process_facts(pid_t pid);
 /* Reads the text of that file. */
 struct process_facts process_facts_parse(const char *text);
+
+/* Whether its real group is known to differ from this process's. */
+bool process_has_other_group(pid_t pid);

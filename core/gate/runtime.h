@@ -16,6 +16,7 @@ struct runtime {
 
     size_t kept_bytes;     /* of output, over all jobs */
     size_t open_questions; /* while sudo asks, other calls of it wait for its lock */
+    bool is_sudoer;        /* known to have some rule in sudoers */
     bool pkexec_starting;  /* polkit takes one agent, and one question at a time, for the whole gate */
 };
 

@@ -85,10 +85,10 @@ static void read_errors(struct stage *stage)
     read_all(stage->errors, ERRORS_LIMIT, &stage->early_errors);
 }
 
-static void refuse_in_its_words(struct stage *stage)
+static void word_refusal(struct stage *stage, const char *reason)
 {
     struct buf words = {0};
-    for (const char *line = buf_text(&stage->early_errors); *line; line += strspn(line, "\n")) {
+    for (const char *line = reason; *line; line += strspn(line, "\n")) {
         size_t length = strcspn(line, "\n");
         buf_printf(&words, "%s%.*s", words.len > 0 ? " " : "", (int)length, line);
         line += length;
@@ -96,6 +96,15 @@ static void refuse_in_its_words(struct stage *stage)
     problem_set(&stage->refusal, "%s did not run %.200s: %s", via_name(stage->plan.via), stage->plan.program,
                 buf_text(&words));
     buf_free(&words);
+}
+
+static void refuse_in_its_words(struct stage *stage)
+{
+    const char *errors = buf_text(&stage->early_errors);
+    /* The password was right, so the other hosts may still have it. */
+    if (stage->plan.via == VIA_SUDO && refusal_follows_login(errors))
+        login_passed(stage->login);
+    word_refusal(stage, errors);
     stage_refuse(stage, stage->refusal.text);
 }
 
@@ -192,8 +201,7 @@ static void give_up(struct stage *stage, const char *reason)
     if (stage->giving_up)
         return;
     stage->giving_up = true;
-    problem_set(&stage->refusal, "%s did not run %.200s: %s", via_name(stage->plan.via), stage->plan.program,
-                reason);
+    word_refusal(stage, reason);
     stop_helper(stage);
     if (stage->pid != 0)
         kill(-stage->group, SIGKILL);
@@ -204,7 +212,7 @@ static void give_up(struct stage *stage, const char *reason)
 static bool has_passed(struct stage *stage)
 {
     enum login_state login = login_state(stage->login);
-    if (stage->pid == 0 || stage->giving_up || login == LOGIN_DECLINED)
+    if (stage->pid == 0 || login == LOGIN_DECLINED)
         return false;
     struct process_facts facts = process_facts(stage->pid);
     if (!facts.known)
@@ -230,8 +238,10 @@ static void on_look(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
 
     if (stage->state == STAGE_STARTING && has_passed(stage))
         end_start(stage, STAGE_RUNNING);
+    else if (stage->state == STAGE_STARTING && stage->giving_up && stage->pid != 0)
+        kill(-stage->group, SIGKILL); /* sudo and pkexec are root's for moments, and then refuse signals */
     else if (stage->state == STAGE_STARTING && login_state(stage->login) == LOGIN_DECLINED)
-        give_up(stage, "it needs a password, and none was given");
+        give_up(stage, login_refusal(stage->login));
     else if (stage->state == STAGE_STARTING && quiet > AUTHENTICATION_MS)
         give_up(stage, "authentication hung for 30 s; check this host's PAM set-up");
 
@@ -270,7 +280,7 @@ static void judge_end(struct stage *stage, const struct child_end *end)
 {
     if (end->status.exit_code != 0)
         read_errors(stage);
-    enum finding finding = escalation_judge(stage->plan.via, end, buf_text(&stage->early_errors));
+    enum finding finding = escalation_judge(&stage->plan, end, buf_text(&stage->early_errors));
     if (finding == FINDING_REFUSED_UNLESS_ALLOWED) {
         struct strlist argv = {0};
         plan_probe(&stage->plan, &argv);
@@ -280,7 +290,7 @@ static void judge_end(struct stage *stage, const struct child_end *end)
         end_start(stage, STAGE_EXITED);
     } else if (stage->helper != 0) {
         stage_look_again(stage);
-    } else if (stage->plan.via == VIA_PKEXEC && retry_pkexec(stage)) {
+    } else if (stage->plan.via == VIA_PKEXEC && !stage->giving_up && retry_pkexec(stage)) {
         buf_free(&stage->early_errors);
         stage_look_again(stage);
     } else {
@@ -288,14 +298,11 @@ static void judge_end(struct stage *stage, const struct child_end *end)
     }
 }
 
-/* A sudo that has reaped more than its askpass helpers may have been on its way out, after the command. */
 static void judge_given_up(struct stage *stage, const struct child_end *end)
 {
     enum login_state login = login_state(stage->login);
     bool unanswered = login == LOGIN_WAITING || login == LOGIN_DECLINED;
-    bool idle = end->last.known && !escalation_has_passed(stage->plan.via, &end->last) &&
-                (stage->plan.via == VIA_PKEXEC || end->last.child_faults <= stage->helper_faults);
-    stage->may_have_run = !unanswered && !idle;
+    stage->may_have_run = !unanswered && !escalation_was_idle(&stage->plan, end, stage->helper_faults);
     if (stage->may_have_run)
         end_start(stage, STAGE_EXITED);
     else
