@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,6 +35,7 @@ struct command {
     struct tap *taps[1 + STEP_MOST_STAGES];
     size_t errors_passed; /* stages whose early errors have been passed on */
     bool paused;
+    bool has_printed;
 
     int64_t exited_at;
     int64_t killed_at;
@@ -59,9 +61,14 @@ static void set_paused(struct command *command, bool paused)
 static void on_output(void *arg, unsigned stream, const char *data, size_t length)
 {
     struct command *command = arg;
-    if (!data)
+    if (!data) {
         wake(command);
-    else if (!command->spec.output(command->spec.arg, stream, data, length))
+        return;
+    }
+    command->has_printed |= stream == STREAM_STDOUT;
+    if (stream == STREAM_STDERR(0))
+        stage_note_errors(command->stages[0], data, length);
+    if (!command->spec.output(command->spec.arg, stream, data, length))
         set_paused(command, true);
 }
 
@@ -180,12 +187,29 @@ static void pass_early_errors(struct command *command)
     }
 }
 
+/* The earlier stages ran, so the reason stands where a shell would put it. */
+static void tell_of_later_refusal(struct command *command)
+{
+    size_t index = 0;
+    while (index < command->spec.stage_count && stage_state(command->stages[index]) != STAGE_REFUSED)
+        index++;
+    if (index == 0 || index == command->spec.stage_count)
+        return;
+    char *line = xasprintf("%s\n", stage_refusal(command->stages[index]));
+    on_output(command, STREAM_STDERR(index), line, strlen(line));
+    free(line);
+}
+
 static void finish(struct command *command, enum outcome outcome)
 {
     struct command_end end = {.outcome = outcome, .stage_count = command->spec.stage_count};
     for (size_t i = 0; i <= end.stage_count; i++)
         if (command->taps[i])
             tap_drain(command->taps[i]);
+    if (end.stage_count == 1 && !command->has_printed)
+        stage_settle(command->stages[0]);
+    else
+        tell_of_later_refusal(command);
     for (size_t i = end.stage_count; i-- > 0;) {
         end.stages[i] = stage_status(command->stages[i]);
         if (stage_state(command->stages[i]) == STAGE_REFUSED)

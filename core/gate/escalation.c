@@ -9,8 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#define ENV_PATH "/usr/bin/env"
+#define ENV_OWN_FAILURE 125
+
 /* sudo itself always runs in English, since a step's variables come as its arguments. */
 #define VARIABLES_REFUSED "sudo: sorry, you are not allowed to set the following environment variables"
+#define SESSION_REFUSED "sudo: policy plugin failed session initialization"
 #define EXEC_FAILED "sudo: unable to execute "
 static const char *const sudoers_refusals[] = {
     " is not in the sudoers file",
@@ -79,7 +83,8 @@ static bool add_env_wrapper(struct plan *plan, const char *cwd, const struct str
                     "this needs env, which would take %.500s for a variable; link to it under a name "
                     "without \"=\"",
                     plan->program);
-    strlist_add(&plan->argv, "/usr/bin/env");
+    strlist_add(&plan->argv, ENV_PATH);
+    plan->env_enters_cwd = cwd != NULL;
     if (cwd) {
         strlist_add(&plan->argv, "-C");
         strlist_add(&plan->argv, cwd);
@@ -194,16 +199,22 @@ static bool stopped_at_policy(const struct plan *plan, const struct child_end *e
 
 bool refusal_follows_login(const char *errors)
 {
-    static const char *const others[] = {VARIABLES_REFUSED, EXEC_FAILED, ": command not found", NULL};
+    static const char *const others[] = {VARIABLES_REFUSED, ": command not found", NULL};
     return (holds_any(errors, sudoers_refusals) || holds_any(errors, others)) &&
            !strstr(errors, " incorrect password attempt");
 }
 
-static bool failed_to_execute(const struct plan *plan, const char *errors)
+bool escalation_exec_failed(const struct plan *plan, int exit_code, const char *errors)
 {
+    static const char cwd_refused[] = ENV_PATH ": cannot change directory to ";
+    if (plan->via == VIA_NOTHING || errors[0] == '\0')
+        return false;
+    const char *line_end = memrchr(errors, '\n', strlen(errors) - 1);
+    const char *last_line = line_end ? line_end + 1 : errors;
+    if (plan->env_enters_cwd && exit_code == ENV_OWN_FAILURE)
+        return strncmp(last_line, cwd_refused, strlen(cwd_refused)) == 0;
     char *words = xasprintf(EXEC_FAILED "%s: ", plan->argv.items[plan->program_at]);
-    bool failed =
-        strstr(errors, words) || strstr(errors, "sudo: policy plugin failed session initialization");
+    bool failed = plan->via == VIA_SUDO && exit_code == 1 && strncmp(last_line, words, strlen(words)) == 0;
     free(words);
     return failed;
 }
@@ -220,12 +231,10 @@ static enum finding judge_sudo(const struct plan *plan, const struct child_end *
         return FINDING_RAN;
     if (end->last.known && end->last.child_faults == 0)
         return FINDING_REFUSED; /* it never had a child */
-    if (failed_to_execute(plan, errors))
-        return FINDING_REFUSED;
     if (end->changed_group)
-        return FINDING_RAN;
-    if (strstr(errors, VARIABLES_REFUSED))
-        return FINDING_REFUSED; /* `sudo -l` knows nothing of this */
+        return strstr(errors, SESSION_REFUSED) ? FINDING_REFUSED : FINDING_RAN;
+    if (strstr(errors, VARIABLES_REFUSED) || strstr(errors, SESSION_REFUSED))
+        return FINDING_REFUSED; /* `sudo -l` knows nothing of these */
     bool suspect = holds_any(errors, refusals) || holds_any(errors, sudoers_refusals) ||
                    (stopped_at_policy(plan, end) && strstr(errors, "sudo: "));
     return suspect ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;

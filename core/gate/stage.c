@@ -35,6 +35,7 @@ struct stage {
     pid_t helper; /* the probe, or the killer */
     struct stage_end status;
     struct buf early_errors;
+    struct buf noted_errors; /* one byte past ERRORS_LIMIT at most */
     struct problem refusal;
 
     /* While it is starting: */
@@ -426,6 +427,22 @@ const struct buf *stage_early_errors(const struct stage *stage)
     return &stage->early_errors;
 }
 
+void stage_note_errors(struct stage *stage, const char *data, size_t length)
+{
+    if (stage->plan.via != VIA_NOTHING)
+        buf_add(&stage->noted_errors, data, MIN(length, ERRORS_LIMIT + 1 - stage->noted_errors.len));
+}
+
+void stage_settle(struct stage *stage)
+{
+    const char *errors = buf_text(&stage->noted_errors);
+    if (stage->state == STAGE_EXITED && stage->noted_errors.len <= ERRORS_LIMIT &&
+        escalation_exec_failed(&stage->plan, stage->status.exit_code, errors)) {
+        word_refusal(stage, errors);
+        stage_refuse(stage, stage->refusal.text);
+    }
+}
+
 void stage_free(struct stage *stage)
 {
     if (stage->state == STAGE_STARTING)
@@ -437,5 +454,6 @@ void stage_free(struct stage *stage)
         event_free(stage->look);
     plan_free(&stage->plan);
     buf_free(&stage->early_errors);
+    buf_free(&stage->noted_errors);
     free(stage);
 }

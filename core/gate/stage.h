@@ -36,6 +36,10 @@ const char *stage_refusal(const struct stage *stage);
 /* The start of its standard error, if that had to be read to see who wrote it. */
 const struct buf *stage_early_errors(const struct stage *stage);
 
+/* sudo tells of a failed exec only after it was seen to pass. So show it what it wrote, then settle it. */
+void stage_note_errors(struct stage *stage, const char *data, size_t length);
+void stage_settle(struct stage *stage);
+
 enum force {
     FORCE_ASK,    /* SIGTERM */
     FORCE_INSIST, /* SIGKILL, with the command's own rights */
