@@ -1,15 +1,10 @@
 #include "transport/agent.h"
 
-#include <endian.h>
-#include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
+#include "transport/agent_socket.h"
 
-#define MESSAGE_LIMIT (256 * KIB)
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 struct agent {
     const struct identities *identities;
@@ -30,31 +25,12 @@ static void hang_up(struct agent *agent)
 
 static bool take_message(struct agent *agent, struct bufferevent *from, struct buf *message)
 {
-    struct evbuffer *input = bufferevent_get_input(from);
-    uint32_t length = 0;
-    if (evbuffer_copyout(input, &length, sizeof(length)) != sizeof(length))
-        return false;
-    length = be32toh(length);
-    if (length == 0 || length > MESSAGE_LIMIT || (from == agent->real) != agent->busy) {
+    bool in_turn = (from == agent->real) == agent->busy;
+    if (!in_turn || !agent_message_take(bufferevent_get_input(from), message))
         hang_up(agent);
-        return false;
-    }
-    if (evbuffer_get_length(input) < sizeof(length) + length)
-        return false;
-    evbuffer_drain(input, sizeof(length));
-    evbuffer_remove(input, buf_reserve(message, length), length);
-    buf_grew(message, length);
-    agent->busy = !agent->busy;
-    return true;
-}
-
-/* Takes over the message. */
-static void send_message(struct bufferevent *to, struct buf *message)
-{
-    uint32_t length = htobe32((uint32_t)message->len);
-    bufferevent_write(to, &length, sizeof(length));
-    bufferevent_write(to, message->data, message->len);
-    buf_free(message);
+    else if (message->len > 0)
+        agent->busy = !agent->busy;
+    return message->len > 0;
 }
 
 static void on_request(struct bufferevent *from, void *arg)
@@ -65,7 +41,7 @@ static void on_request(struct bufferevent *from, void *arg)
     if (!take_message(agent, from, &request))
         return;
     identities_redirect(&agent->listing, &request, &redirected);
-    send_message(agent->real, &redirected);
+    agent_message_send(agent->real, &redirected);
     buf_free(&request);
 }
 
@@ -80,21 +56,12 @@ static void on_answer(struct bufferevent *from, void *arg)
         answer = (struct buf){0};
         agent->offered = identities_choose(agent->identities, &agent->listing, &answer);
     }
-    send_message(agent->libssh, &answer);
+    agent_message_send(agent->libssh, &answer);
 }
 
 static void on_closed(struct bufferevent *which UNUSED, short events UNUSED, void *arg)
 {
     hang_up(arg);
-}
-
-static const char *agent_path(const char *setting)
-{
-    if (!setting || strcmp(setting, "SSH_AUTH_SOCK") == 0)
-        return getenv("SSH_AUTH_SOCK");
-    if (strcmp(setting, "none") == 0)
-        return NULL;
-    return setting[0] == '$' ? getenv(setting + 1) : setting;
 }
 
 static struct bufferevent *watch(struct event_base *base, int fd, bufferevent_data_cb on_read,
@@ -109,17 +76,11 @@ static struct bufferevent *watch(struct event_base *base, int fd, bufferevent_da
 struct agent *agent_open(struct event_base *base, const struct settings *settings,
                          const struct identities *identities, int *fd)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *path = agent_path(settings->identity_agent);
-    if (!path || !*path || strlen(path) >= sizeof(address.sun_path))
-        return NULL;
-    memcpy(address.sun_path, path, strlen(path));
     int pair[2];
-    int real = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int real = connect_to_agent(agent_socket(settings->identity_agent));
     if (real < 0)
         return NULL;
-    if (connect(real, (struct sockaddr *)&address, sizeof(address)) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0) {
         close(real);
         return NULL;
     }
@@ -135,6 +96,11 @@ struct agent *agent_open(struct event_base *base, const struct settings *setting
 size_t agent_keys_offered(const struct agent *agent)
 {
     return agent->offered;
+}
+
+const struct buf *agent_listing(const struct agent *agent)
+{
+    return &agent->listing;
 }
 
 bool agent_is_busy(const struct agent *agent)

@@ -14,6 +14,8 @@ struct agent;
 struct agent *agent_open(struct event_base *base, const struct settings *settings,
                          const struct identities *identities, int *fd);
 size_t agent_keys_offered(const struct agent *agent);
+/* The agent's list of keys; empty until it has answered. */
+const struct buf *agent_listing(const struct agent *agent);
 /* Whether the agent owes an answer. */
 bool agent_is_busy(const struct agent *agent);
 /* Accepts NULL. */

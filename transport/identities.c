@@ -1,15 +1,18 @@
 #include "transport/identities.h"
 
 #include "core/base/encode.h"
+#include "core/base/files.h"
+#include "transport/agent_socket.h"
 
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define AGENT_LISTING 12
-#define AGENT_SIGN 13
 #define MOST_AGENT_KEYS 1024
+#define KEY_FILE_HEAD "-----BEGIN OPENSSH PRIVATE KEY-----\n"
+#define KEY_FILE_MAGIC "openssh-key-v1"
+#define KEY_FILE_LIMIT (64 * KIB)
 
 struct bytes {
     const char *at;
@@ -64,17 +67,44 @@ static bool certifies(struct bytes certificate, struct bytes key)
            memcmp(certificate.at, key.at, key.length) == 0;
 }
 
+static struct buf *new_blob(struct blobs *blobs)
+{
+    blobs->items = xreallocarray(blobs->items, blobs->count + 1, sizeof(struct buf));
+    blobs->items[blobs->count] = (struct buf){0};
+    return &blobs->items[blobs->count++];
+}
+
 static bool add_blob(struct blobs *blobs, ssh_key key)
 {
     char *encoded = NULL;
     if (ssh_pki_export_pubkey_base64(key, &encoded) != SSH_OK)
         return false;
-    blobs->items = xreallocarray(blobs->items, blobs->count + 1, sizeof(struct buf));
-    struct buf *blob = &blobs->items[blobs->count++];
-    *blob = (struct buf){0};
-    decode_base64(blob, encoded, strlen(encoded));
+    decode_base64(new_blob(blobs), encoded, strlen(encoded));
     ssh_string_free_char(encoded);
     return true;
+}
+
+/* OpenSSH's key files hold the public half in the clear: after the cipher, the KDF, its options and a count.
+ */
+static void read_public_half(struct blobs *blobs, const char *path)
+{
+    struct buf text = {0};
+    struct buf content = {0};
+    if (read_file(path, KEY_FILE_LIMIT, &text) &&
+        strncmp(buf_text(&text), KEY_FILE_HEAD, strlen(KEY_FILE_HEAD)) == 0) {
+        const char *encoded = text.data + strlen(KEY_FILE_HEAD);
+        decode_base64(&content, encoded, strcspn(encoded, "-"));
+    }
+    struct bytes rest = bytes_from(&content, sizeof(KEY_FILE_MAGIC));
+    struct bytes field;
+    bool found = true;
+    for (int skipped = 0; skipped < 3; skipped++)
+        found = found && take_string(&rest, &field);
+    rest = bytes_from(&content, content.len - rest.length + sizeof(uint32_t));
+    if (found && take_string(&rest, &field))
+        buf_add(new_blob(blobs), field.at, field.length);
+    buf_free(&text);
+    buf_free(&content);
 }
 
 /* Returns NULL unless the file is there, and its key has been added to `blobs`. */
@@ -108,7 +138,8 @@ static ssh_key read_private(struct identities *identities, const char *path)
     if (locked && !identities->locked_file)
         identities->locked_file = xstrdup(path);
     /* A security key signs only through the agent. */
-    if (key && (ssh_key_type(key) == SSH_KEYTYPE_SK_ECDSA || ssh_key_type(key) == SSH_KEYTYPE_SK_ED25519))
+    const char *type = key ? ssh_key_type_to_char(ssh_key_type(key)) : NULL;
+    if (!type || strncmp(type, "sk-", strlen("sk-")) == 0)
         SSH_KEY_FREE(key);
     return key;
 }
@@ -120,14 +151,19 @@ static void load_identity(struct identities *identities, const char *path,
     if (!key || !add_blob(&identities->publics, key)) {
         ssh_key_free(key);
         key = read_public(&identities->publics, path, ".pub");
-        ssh_key_free(key ? key : read_public(&identities->publics, path, ""));
+        key = key ? key : read_public(&identities->publics, path, "");
+        if (!key)
+            read_public_half(&identities->publics, path);
+        ssh_key_free(key);
         return;
     }
     struct bytes public = bytes_from(&identities->publics.items[identities->publics.count - 1], 0);
     for (size_t i = 0; i < certificates->count; i++) {
         if (!certifies(bytes_from(&identities->certificates.items[i], 0), public))
             continue;
-        ssh_key copy = allocated(ssh_key_dup(key));
+        ssh_key copy = read_private(identities, path); /* libssh has ssh_key_dup only from 0.10 */
+        if (!copy)
+            continue;
         ssh_pki_copy_cert_to_privkey(certificates->keys[i], copy);
         key_list_add(&identities->certified, copy);
     }
@@ -240,6 +276,15 @@ size_t identities_choose(const struct identities *identities, const struct buf *
     buf_add(out, buf_text(&keys), keys.len);
     buf_free(&keys);
     return count;
+}
+
+bool identities_is_listed(const struct buf *listing, ssh_key key)
+{
+    struct blobs own = {0};
+    struct bytes signer;
+    bool listed = add_blob(&own, key) && find_signer(listing, bytes_from(own.items, 0), &signer);
+    free_blobs(&own);
+    return listed;
 }
 
 void identities_redirect(const struct buf *listing, const struct buf *request, struct buf *out)

@@ -22,9 +22,11 @@ struct identities {
 void identities_load(struct identities *identities, const struct settings *settings);
 void identities_free(struct identities *identities);
 
-/* These two take and give messages of the agent protocol, without their length, and do no I/O. */
+/* These take and give messages of the agent protocol, without their length, and do no I/O. */
 
 /* Turns the agent's list of keys into the list to try, in ssh's order. Returns the length of that list. */
 size_t identities_choose(const struct identities *identities, const struct buf *listing, struct buf *out);
+/* Whether the agent holds this key too. */
+bool identities_is_listed(const struct buf *listing, ssh_key key);
 /* Copies a request. One to sign with a certificate that the agent lacks is redirected to that one's key. */
 void identities_redirect(const struct buf *listing, const struct buf *request, struct buf *out);

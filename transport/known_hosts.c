@@ -8,6 +8,7 @@
 #include <nettle/hmac.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define FILE_LIMIT (64 * MIB)
 #define HASH_PREFIX "|1|"
@@ -196,6 +197,16 @@ static bool load_revoked_keys(struct known_host *known, const char *path, struct
     return true;
 }
 
+/* `ssh -G` prints "/a b" both for one file and for /a with the relative b, and leaves ~user as it is. */
+static bool may_be_misread(const char *path)
+{
+    struct stat status;
+    char *first = xstrndup(path, strcspn(path, " "));
+    bool misread = path[0] == '~' || (stat(first, &status) == 0 && !S_ISDIR(status.st_mode));
+    free(first);
+    return misread;
+}
+
 static bool scan_files(struct known_host *known, const char *name, const struct strlist *paths,
                        struct problem *problem)
 {
@@ -206,6 +217,12 @@ static bool scan_files(struct known_host *known, const char *name, const struct 
             known_host_scan(known, name, buf_text(&text), text.len);
         buf_free(&text);
         /* It might revoke the key. */
+        if (error != 0 && strpbrk(paths->items[i], " ~") && may_be_misread(paths->items[i]))
+            return fail(
+                problem,
+                "it is unclear which files `%s` means, so no host key can be checked: give each known_hosts "
+                "file its full path in ssh_config",
+                paths->items[i]);
         if (error != 0 && error != ENOENT && error != ENOTDIR)
             return fail(problem, "%s cannot be read (%s), so no host key can be checked: mend that file",
                         paths->items[i], strerror(error));
@@ -255,9 +272,14 @@ static bool has_key(const struct key_list *list, ssh_key key)
     return false;
 }
 
+bool known_host_revokes(const struct known_host *known, ssh_key key)
+{
+    return has_key(&known->revoked, key);
+}
+
 bool known_host_accepts(const struct known_host *known, ssh_key key, struct problem *problem)
 {
-    if (has_key(&known->revoked, key))
+    if (known_host_revokes(known, key))
         return fail(problem,
                     "its host key is revoked. The host needs a new key, and known_hosts a line for it");
     if (!has_key(&known->trusted, key))

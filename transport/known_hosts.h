@@ -31,6 +31,7 @@ void known_host_scan(struct known_host *known, const char *name, const char *tex
 bool known_host_load(struct known_host *known, const struct settings *settings, struct problem *problem);
 void known_host_free(struct known_host *known);
 
+bool known_host_revokes(const struct known_host *known, ssh_key key);
 bool known_host_accepts(const struct known_host *known, ssh_key key, struct problem *problem);
 /* Appends the algorithms to offer, out of `allowed`: first those for which a key is on record. */
 void known_host_algorithms(const struct known_host *known, const char *allowed, struct buf *list);

@@ -31,6 +31,8 @@ static void drop_carrier(struct link *link)
 static void tell_end(struct link *link)
 {
     struct flow *flow = &link->flow;
+    if (!link->open && link->remote && remote_try_again(link->remote))
+        return;
     struct link_end end = {.outcome = link->open ? OUTCOME_OK : OUTCOME_UNREACHABLE, .exit_code = -1};
     if (link->open)
         end.exit_code = flow->exit_code;

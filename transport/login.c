@@ -19,6 +19,7 @@ enum stage {
     EXCHANGING_KEYS,
     TRYING_CERTIFICATES,
     TRYING_AGENT,
+    AGENT_TRIED,
     TRYING_FILES,
     LOGGED_IN,
     FAILED,
@@ -37,11 +38,13 @@ struct login {
     struct session *session;
     struct known_host known;
     struct identities identities;
+    struct buf offered; /* the agent's list of keys, once the host has refused them all */
     int agent_fd;
     enum stage stage;
     size_t next_key;
     bool needs_more; /* the host took a key, but wants a second factor */
     bool all_refused;
+    bool agent_failed; /* the host would take one of its keys, but it did not sign */
     struct login_failure failure;
 };
 
@@ -57,6 +60,7 @@ static void lose_connection(struct login *login)
     struct problem *problem = &login->failure.problem;
     const char *error = ssh_get_error(ssh);
     login->failure.unanswered = login->stage == EXCHANGING_KEYS && !ssh_get_serverbanner(ssh);
+    login->failure.beyond_libssh = login->stage == EXCHANGING_KEYS && strstr(error, "no match for method");
     if (login->failure.unanswered)
         problem_set(problem, "the connection ended before an SSH server spoke: check the port, and sshd's "
                              "MaxStartups");
@@ -64,10 +68,6 @@ static void lose_connection(struct login *login)
         problem_set(problem,
                     "the host hung up after too many wrong keys: name the right one in ssh_config, with "
                     "IdentityFile and `IdentitiesOnly yes`");
-    else if (login->stage == TRYING_AGENT && !session_is_dead(login->session))
-        problem_set(problem,
-                    "the SSH agent did not sign: unlock it or confirm its question, or load the key again "
-                    "with ssh-add");
     else
         problem_set(
             problem,
@@ -83,6 +83,8 @@ static void check_host_key(struct login *login)
     if (ssh_get_server_publickey(login->session->ssh, &key) != SSH_OK) {
         lose_connection(login);
     } else if (!known_host_accepts(&login->known, key, &login->failure.problem)) {
+        /* As with ssh, a certificate counts before an old line for the plain key. */
+        login->failure.beyond_libssh = login->known.has_authority && !known_host_revokes(&login->known, key);
         give_up(login, OUTCOME_HOST_KEY);
     } else {
         identities_load(&login->identities, &login->route->host->settings);
@@ -115,11 +117,20 @@ static bool was_refused(struct login *login, int result)
     return login->stage != FAILED && (result == SSH_AUTH_DENIED || result == SSH_AUTH_PARTIAL);
 }
 
+static bool try_agent(struct login *login)
+{
+    int result = ssh_userauth_agent(login->session->ssh, NULL);
+    login->agent_failed = result == SSH_AUTH_ERROR && !session_is_dead(login->session);
+    return login->agent_failed || was_refused(login, result);
+}
+
+/* Each refusal counts against sshd's MaxAuthTries, so a key that the agent has offered is not tried again. */
 static bool try_keys(struct login *login, const struct key_list *list)
 {
     for (; login->next_key < list->count; login->next_key++) {
-        if (!was_refused(login,
-                         ssh_userauth_publickey(login->session->ssh, NULL, list->keys[login->next_key])))
+        ssh_key key = list->keys[login->next_key];
+        if (!identities_is_listed(&login->offered, key) &&
+            !was_refused(login, ssh_userauth_publickey(login->session->ssh, NULL, key)))
             return false;
     }
     login->next_key = 0;
@@ -136,8 +147,11 @@ static void take_steps(void *arg)
             login->stage = TRYING_AGENT;
         return;
     }
-    if (login->stage == TRYING_AGENT && was_refused(login, ssh_userauth_agent(login->session->ssh, NULL)))
-        login->stage = TRYING_FILES;
+    if (login->stage == TRYING_AGENT) {
+        if (try_agent(login))
+            login->stage = AGENT_TRIED;
+        return;
+    }
     if (login->stage == TRYING_FILES && try_keys(login, &login->identities.plain)) {
         login->all_refused = true;
         give_up(login, OUTCOME_UNREACHABLE);
@@ -153,6 +167,10 @@ static void explain_refusal(struct login *login)
         problem_set(problem,
                     "the host wants more than a key, and fleetgate answers no login questions: allow "
                     "publickey alone in sshd's AuthenticationMethods");
+    else if (login->agent_failed)
+        problem_set(problem,
+                    "the SSH agent did not sign: unlock it or confirm its question. A key that was added "
+                    "with `ssh-add -h` needs \"transport\": \"openssh\" in hosts.json");
     else if (identities->locked_file)
         problem_set(problem, "%sthe key %s has a passphrase: load it with ssh-add%s",
                     tried > 0 ? "the host accepted no key, and " : "", identities->locked_file,
@@ -164,7 +182,7 @@ static void explain_refusal(struct login *login)
         problem_set(
             problem,
             "permission denied: the host accepted no key for the user %s. Check that name, then load the "
-            "right key with ssh-add or install it with ssh-copy-id",
+            "right key with ssh-add or install it with ssh-copy-id. For Kerberos, set \"transport\": \"openssh\" in hosts.json",
             login->route->host->settings.user);
 }
 
@@ -183,6 +201,7 @@ static void destroy(void *arg)
     release_agent_socket(login);
     session_free(login->session);
     identities_free(&login->identities);
+    buf_free(&login->offered);
     known_host_free(&login->known);
     route_free(login->route);
     free(login);
@@ -207,6 +226,15 @@ static void turn_to_agent(struct login *login)
         ssh_set_agent_socket(login->session->ssh, login->agent_fd);
     else
         login->stage = TRYING_FILES;
+    on_socket_ready(-1, 0, login);
+}
+
+static void turn_to_files(struct login *login)
+{
+    const struct buf *listing = agent_listing(login->agent);
+    if (!login->agent_failed)
+        buf_add(&login->offered, buf_text(listing), listing->len);
+    login->stage = TRYING_FILES;
     on_socket_ready(-1, 0, login);
 }
 
@@ -240,6 +268,8 @@ static void after_steps(void *arg)
         login->handler->on_success(login->arg, session);
     } else if (login->stage == TRYING_AGENT && !login->agent) {
         turn_to_agent(login);
+    } else if (login->stage == AGENT_TRIED) {
+        turn_to_files(login);
     } else {
         await_socket(login);
     }

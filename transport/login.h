@@ -10,7 +10,8 @@ struct login;
 
 struct login_failure {
     enum outcome outcome;
-    bool unanswered; /* the connection ended before an SSH server spoke */
+    bool unanswered;    /* the connection ended before an SSH server spoke */
+    bool beyond_libssh; /* OpenSSH's client may succeed */
     struct problem problem;
 };
 

@@ -28,7 +28,7 @@ struct route_lookup {
     struct problem problem;
 
     bool names_this_machine;
-    bool settings_known;
+    bool ssh_is_done;
 
     struct hop *asked;   /* the hop that ssh is being asked about */
     char *earlier_jumps; /* what precedes it in a ProxyJump list, or NULL */
@@ -154,12 +154,19 @@ static void resolve(struct route_lookup *lookup, int flags)
     lookup->leads_here = addresses_include_this_machine(&route->addresses);
 }
 
+static void check_full_name(void *arg)
+{
+    struct route_lookup *lookup = arg;
+    const char *name = lookup->route->host->name.host;
+    if (name_may_be_full_name(name) && name_is_full_name(name))
+        lookup->names_this_machine = true;
+}
+
 static void ask_name_server(void *arg)
 {
     struct route_lookup *lookup = arg;
     const struct hop *host = lookup->route->host;
-    if (name_may_be_full_name(host->name.host) && name_is_full_name(host->name.host))
-        lookup->names_this_machine = true;
+    check_full_name(lookup);
     if (name_may_be_full_name(host->settings.hostname) && name_is_full_name(host->settings.hostname))
         lookup->leads_here = true;
     resolve(lookup, 0);
@@ -169,7 +176,7 @@ static void locate(struct route_lookup *lookup)
 {
     static const struct errand_kind slowly = {POOL_DNS, ask_name_server, classify, destroy};
     const struct hop *host = lookup->route->host;
-    lookup->settings_known = true;
+    lookup->ssh_is_done = true;
     lookup->leads_here = name_is_this_machine(host->settings.hostname);
     bool needs_full_name = !lookup->names_this_machine && name_may_be_full_name(host->name.host);
     if (!needs_full_name)
@@ -183,14 +190,29 @@ static void locate(struct route_lookup *lookup)
 }
 
 /* This machine's own names work even where ssh is missing, or its configuration is broken. */
-static void query_failed(struct route_lookup *lookup)
+static void classify_without_ssh(void *arg)
 {
+    struct route_lookup *lookup = arg;
+    lookup->errand = NULL;
     if (!lookup->names_this_machine)
         decide(lookup, OUTCOME_UNREACHABLE);
-    else if (lookup->route->host->address || lookup->jumps > 0)
-        refuse_as_ambiguous(lookup, "its settings name another address or a proxy");
+    else if (lookup->route->host->address || lookup->jumps > 0 || asks_for_another_login(lookup))
+        refuse_as_ambiguous(lookup, "with another address, user, port or proxy");
     else
         decide_local(lookup);
+}
+
+static void query_failed(struct route_lookup *lookup)
+{
+    static const struct errand_kind slowly = {POOL_DNS, check_full_name, classify_without_ssh, destroy};
+    end_query(lookup);
+    if (!name_may_be_full_name(lookup->route->host->name.host) || lookup->names_this_machine) {
+        classify_without_ssh(lookup);
+        return;
+    }
+    lookup->ssh_is_done = true;
+    timer_start(lookup->timer, LOOKUP_SECONDS * 1000);
+    lookup->errand = errand_run(lookup->transport->errands, &slowly, lookup);
 }
 
 static void on_turn(void *arg, bool granted UNUSED)
@@ -316,7 +338,7 @@ static void on_answer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
 static void on_timer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
 {
     struct route_lookup *lookup = arg;
-    if (!lookup->decided && !lookup->settings_known) {
+    if (!lookup->decided && !lookup->ssh_is_done) {
         problem_set(&lookup->problem, "`ssh -G` took over %d s: look at the `Match exec` lines of ssh_config",
                     LOOKUP_SECONDS);
         query_failed(lookup);

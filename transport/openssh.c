@@ -2,12 +2,13 @@
 
 #include "core/base/text.h"
 #include "transport/child.h"
+#include "transport/guard.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* The first value that ssh sees for an option holds, and the command line comes first. */
-static const char *const safeguards[] = {
+static const char *const host_key_options[] = {
     /* Only known_hosts vouches for a host, and it learns nothing. */
     "-oStrictHostKeyChecking=yes",
     "-oUpdateHostKeys=no",
@@ -19,6 +20,9 @@ static const char *const safeguards[] = {
     "-oControlMaster=no",
     "-oControlPath=none",
     "-oControlPersist=no",
+};
+
+static const char *const stream_options[] = {
     /* No questions, and nothing but the one stream. */
     "-oBatchMode=yes",
     "-oAddKeysToAgent=no",
@@ -39,12 +43,19 @@ static const char *const safeguards[] = {
 
 #define MARK_LOGIN(first) "-oLocalCommand=exec /bin/sh -c \"" first "echo " CHILD_LOGIN_MARK " >&2\""
 
+void openssh_host_key_options(bool has_gssapi_kex, struct strlist *argv)
+{
+    for (size_t i = 0; i < COUNT_OF(host_key_options); i++)
+        strlist_add(argv, host_key_options[i]);
+    if (has_gssapi_kex)
+        strlist_add(argv, "-oGSSAPIKeyExchange=no");
+}
+
 static void add_safeguards(const struct hop *hop, struct strlist *argv)
 {
-    for (size_t i = 0; i < COUNT_OF(safeguards); i++)
-        strlist_add(argv, safeguards[i]);
-    if (hop->settings.has_gssapi_kex)
-        strlist_add(argv, "-oGSSAPIKeyExchange=no");
+    openssh_host_key_options(hop->settings.has_gssapi_kex, argv);
+    for (size_t i = 0; i < COUNT_OF(stream_options); i++)
+        strlist_add(argv, stream_options[i]);
 }
 
 /* For an option whose % tokens ssh would expand. */
@@ -105,7 +116,10 @@ static void add_own_proxy(const struct hop *hop, struct buf *line)
         struct strlist options = {0};
         add_safeguards(hop, &options);
         strlist_add(&options, MARK_LOGIN(""));
-        buf_printf(line, "%.*s ", (int)length, hop->proxy_command);
+        /* An ssh starts its own jumps by the name that it was called by, and only "ssh" finds the guard. */
+        bool absolute = hop->proxy_command[0] == '/';
+        buf_printf(line, absolute ? "env " GUARD_REAL_SSH "=%.*s ssh " : "%.*s ", (int)length,
+                   hop->proxy_command);
         add_quoted(line, &options);
         strlist_free(&options);
     }
@@ -195,6 +209,14 @@ static bool is_echo(const char *line)
 {
     return strstr(line, "UNKNOWN port 65535") || strstr(line, "stdio forwarding failed") ||
            strcmp(line, "kex_exchange_identification: Connection closed by remote host") == 0;
+}
+
+/* Not a bare "Connection closed", which may follow a refused login: repeating those gets an address banned.
+ */
+bool openssh_was_shed(const char *errors)
+{
+    static const char sign[] = "kex_exchange_identification: ";
+    return *errors == '\0' || strncmp(errors, sign, strlen(sign)) == 0;
 }
 
 void openssh_last_words(struct buf *out, const char *errors)

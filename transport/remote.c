@@ -3,6 +3,7 @@
 #include "core/base/clock.h"
 #include "transport/child.h"
 #include "transport/exec_channel.h"
+#include "transport/guard.h"
 #include "transport/login.h"
 #include "transport/openssh.h"
 #include "transport/process.h"
@@ -34,6 +35,8 @@ struct remote {
     struct event *deadline;
     struct event *retry;
     unsigned retries;
+    uint64_t links_opened_before; /* at the last retry */
+    bool by_openssh;
     bool answered; /* by the host, or by a jump host */
     bool timed_out;
     enum outcome outcome;
@@ -145,16 +148,39 @@ static void on_logged_in(void *arg, struct session *session)
     remote->channel = exec_channel_start(remote->transport, session, remote->command, remote->flow);
 }
 
+/*
+ * A busy sshd sheds load by hanging up before it speaks. While other links keep opening, the crowd is
+ * thinning, so only the deadline limits the attempts.
+ */
+static bool try_again(struct remote *remote)
+{
+    uint64_t opened = remote->transport->links_opened;
+    if (remote->retries >= MOST_RETRIES && remote->links_opened_before == opened)
+        return false;
+    remote->retries = MIN(remote->retries + 1, MOST_RETRIES);
+    remote->links_opened_before = opened;
+    stop_stages(remote);
+    timer_start(remote->retry, RETRY_STEP_MS * remote->retries);
+    return true;
+}
+
+static void turn_to_openssh(struct remote *remote)
+{
+    remote->by_openssh = true;
+    stop_stages(remote);
+    timer_start(remote->retry, 0);
+}
+
 static void on_login_failed(void *arg, const struct login_failure *failure)
 {
     struct remote *remote = arg;
-    if (failure->unanswered && remote->proxy) {
-        give_up_as_ssh_did(remote, child_errors(remote->proxy));
-    } else if (failure->unanswered && remote->retries < MOST_RETRIES) {
-        /* This is how a busy sshd sheds load. */
-        stop_stages(remote);
-        timer_start(remote->retry, RETRY_STEP_MS * ++remote->retries);
-    } else {
+    if (failure->beyond_libssh) {
+        turn_to_openssh(remote);
+    } else if (failure->unanswered && remote->proxy) {
+        const char *errors = child_errors(remote->proxy);
+        if (!openssh_marks_login(remote->route->host) || !openssh_was_shed(errors) || !try_again(remote))
+            give_up_as_ssh_did(remote, errors);
+    } else if (!failure->unanswered || !try_again(remote)) {
         give_up(remote, failure->outcome, "%s", failure->problem.text);
     }
 }
@@ -162,13 +188,12 @@ static void on_login_failed(void *arg, const struct login_failure *failure)
 static void log_in(struct remote *remote, int fd)
 {
     static const struct login_handler handler = {on_progress, on_logged_in, on_login_failed};
-    struct problem problem;
-    struct session *session = session_new(fd, &remote->route->host->settings, &remote->known, &problem);
+    struct session *session = session_new(fd, &remote->route->host->settings, &remote->known);
     if (session)
         remote->login =
             login_start(remote->transport, remote->route, session, &remote->known, &handler, remote);
     else
-        give_up(remote, OUTCOME_UNREACHABLE, "%s", problem.text);
+        turn_to_openssh(remote);
 }
 
 static void on_connected(void *arg, int fd, int error)
@@ -190,8 +215,10 @@ static void start_proxy(struct remote *remote)
     struct strlist argv = {0};
     struct problem problem;
     int fd = -1;
-    openssh_proxy(remote->transport, remote->route->host, &argv);
-    remote->proxy = child_start(remote->transport->children, argv.items, &handler, remote, &fd, &problem);
+    if (guard_proxy_command(remote->route->host, &argv, &problem)) {
+        openssh_proxy(remote->transport, remote->route->host, &argv);
+        remote->proxy = child_start(remote->transport->children, argv.items, &handler, remote, &fd, &problem);
+    }
     strlist_free(&argv);
     if (remote->proxy)
         log_in(remote, fd);
@@ -203,9 +230,11 @@ static void start_client(struct remote *remote)
 {
     struct strlist argv = {0};
     struct problem problem;
-    openssh_session(remote->transport, remote->route->host, remote->command, &argv);
-    remote->client =
-        process_start_ssh(remote->transport, argv.items, remote->flow, on_progress, remote, &problem);
+    if (guard_proxy_command(remote->route->host, &argv, &problem)) {
+        openssh_session(remote->transport, remote->route->host, remote->command, &argv);
+        remote->client =
+            process_start_ssh(remote->transport, argv.items, remote->flow, on_progress, remote, &problem);
+    }
     strlist_free(&argv);
     known_host_free(&remote->known);
     if (!remote->client)
@@ -223,7 +252,7 @@ static void on_trust_checked(void *arg, struct known_host *known, const char *re
     }
     remote->known = *known;
     *known = (struct known_host){0};
-    bool by_openssh = route->use_openssh || route->host->settings.needs_openssh ||
+    bool by_openssh = remote->by_openssh || route->use_openssh || route->host->settings.needs_openssh ||
                       remote->known.needs_openssh || remote->known.trusted.count == 0;
     bool proxied = hop_is_proxied(route->host);
     /* OpenSSH's client says nothing until it has logged in, so its silence means less. */
@@ -282,6 +311,7 @@ struct remote *remote_start(struct transport *transport, struct route *route, co
 
 void remote_opened(struct remote *remote)
 {
+    remote->transport->links_opened++;
     event_del(remote->deadline);
     turn_free(remote->turn);
     remote->turn = NULL;
@@ -293,6 +323,18 @@ void remote_flush(struct remote *remote)
         process_flush(remote->client);
     else
         exec_channel_flush(remote->channel);
+}
+
+bool remote_try_again(struct remote *remote)
+{
+    struct flow *flow = remote->flow;
+    if (!remote->client || !evtimer_pending(remote->deadline, NULL) ||
+        !openssh_was_shed(buf_text(&flow->errors)) || !try_again(remote))
+        return false;
+    buf_truncate(&flow->errors, 0);
+    flow->ended = false;
+    flow->exit_code = -1;
+    return true;
 }
 
 void remote_explain(struct remote *remote, struct link_end *end)

@@ -12,7 +12,9 @@ struct remote *remote_start(struct transport *transport, struct route *route, co
 /* Ends the deadline and the turn, once the flow has opened. */
 void remote_opened(struct remote *remote);
 void remote_flush(struct remote *remote);
-/* For a flow that ended without opening: sets `outcome` and `timed_out`, and words the flow's `errors`. */
+/* For a flow that ended without opening. True if it goes on, with a new attempt. */
+bool remote_try_again(struct remote *remote);
+/* Otherwise: sets `outcome` and `timed_out`, and words the flow's `errors`. */
 void remote_explain(struct remote *remote, struct link_end *end);
 /* Accepts NULL. */
 void remote_free(struct remote *remote);

@@ -15,6 +15,12 @@ const char *route_endpoint(const struct route *route)
     return route->local ? "local" : route->endpoint;
 }
 
+const char *route_forwarded_agent(const struct route *route)
+{
+    const struct settings *settings = &route->host->settings;
+    return agent_socket(settings->forward_agent ? settings->forward_agent : settings->identity_agent);
+}
+
 struct route *route_hold(struct route *route)
 {
     route->references++;

@@ -24,5 +24,7 @@ void route_lookup_cancel(struct route_lookup *lookup);
 bool route_is_local(const struct route *route);
 /* Equal for two routes only if they have the same user, address, port and proxy, or are both local. */
 const char *route_endpoint(const struct route *route);
+/* The agent's socket that ssh would forward to this host, or NULL. */
+const char *route_forwarded_agent(const struct route *route);
 /* Links hold references of their own, so a route may be freed while they live. Accepts NULL. */
 void route_free(struct route *route);

@@ -1,6 +1,7 @@
 #include "transport/session.h"
 
-#include <errno.h>
+#include "transport/tcp.h"
+
 #include <fcntl.h>
 #include <libssh/server.h>
 #include <stdlib.h>
@@ -53,6 +54,8 @@ static bool set_options(struct session *session, const struct settings *settings
     ssh_set_blocking(ssh, 0);
     ssh_set_counters(ssh, &session->traffic, NULL);
     ssh_set_message_callback(ssh, refuse_request, NULL);
+    ssh_options_set(ssh, SSH_OPTIONS_REKEY_DATA, &settings->rekey_bytes);
+    ssh_options_set(ssh, SSH_OPTIONS_REKEY_TIME, &settings->rekey_seconds);
 #if LIBSSH_VERSION_INT >= SSH_VERSION_INT(0, 10, 0)
     if (settings->least_rsa_bits > 0)
         ssh_options_set(ssh, SSH_OPTIONS_RSA_MIN_SIZE, &settings->least_rsa_bits);
@@ -67,20 +70,14 @@ static bool set_options(struct session *session, const struct settings *settings
            ssh_options_set(ssh, SSH_OPTIONS_FD, &session->lent_fd) == SSH_OK;
 }
 
-struct session *session_new(int fd, const struct settings *settings, const struct known_host *known,
-                            struct problem *problem)
+struct session *session_new(int fd, const struct settings *settings, const struct known_host *known)
 {
     struct session *session = xcalloc(1, sizeof(*session));
     session->ssh = allocated(ssh_new());
     session->fd = fd;
     session->lent_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (session->lent_fd < 0)
-        problem_set(problem, "cannot connect (%s): raise the limit on open files", strerror(errno));
-    else if (!set_options(session, settings) || !set_algorithms(session->ssh, settings, known))
-        problem_set(problem,
-                    "libssh cannot follow ssh_config (%s): set \"transport\": \"openssh\" in hosts.json",
-                    ssh_get_error(session->ssh));
-    else
+    if (session->lent_fd >= 0 && set_options(session, settings) &&
+        set_algorithms(session->ssh, settings, known))
         return session;
     session_free(session);
     return NULL;
@@ -103,6 +100,7 @@ void session_free(struct session *session)
 {
     if (!session)
         return;
+    tcp_discard_if_stalled(session->fd);
     ssh_disconnect(session->ssh);
     ssh_free(session->ssh);
     /* Whether libssh has closed its copy depends on its version, and on how the session ended. */

@@ -10,9 +10,8 @@ struct session {
     struct ssh_counter_struct traffic;
 };
 
-/* Takes over `fd`. NULL with a problem on failure. */
-struct session *session_new(int fd, const struct settings *settings, const struct known_host *known,
-                            struct problem *problem);
+/* Takes over `fd`. NULL if libssh cannot follow these settings, as when it has none of their ciphers. */
+struct session *session_new(int fd, const struct settings *settings, const struct known_host *known);
 /* libssh's calls do not always say so themselves. */
 bool session_is_dead(const struct session *session);
 /* Frees its channels too. Accepts NULL. */

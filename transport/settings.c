@@ -10,6 +10,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define MOST_REKEY_SECONDS (INT_MAX / 1000) /* libssh counts milliseconds */
+
 static const struct {
     const char *key;
     size_t offset;
@@ -52,10 +54,25 @@ static void add_files(struct strlist *files, const char *text)
     }
 }
 
+/* BYTES SECONDS */
+static void take_rekey_limit(struct settings *settings, const char *value)
+{
+    char *rest = NULL;
+    settings->rekey_bytes = strtoull(value, &rest, 10);
+    settings->rekey_seconds = (uint32_t)number_or_zero(rest + (*rest == ' '), MOST_REKEY_SECONDS);
+}
+
+static bool is_beyond_libssh(const char *key, const char *value, bool on)
+{
+    static const char *const openssh_only[] = {"bindaddress",    "bindinterface",  "hostbasedauthentication",
+                                               "pkcs11provider", "proxyusefdpass", NULL};
+    if (strcmp(key, "preferredauthentications") == 0)
+        return !strstr(value, "publickey") || strncmp(value, "gssapi", strlen("gssapi")) == 0;
+    return on ? is_one_of(key, openssh_only) : strcmp(key, "pubkeyauthentication") == 0;
+}
+
 static void take_setting(struct settings *settings, const char *key, const char *value)
 {
-    static const char *const openssh_only[] = {"bindaddress", "bindinterface", "pkcs11provider",
-                                               "proxyusefdpass", NULL};
     bool on = !is_one_of(value, (const char *const[]){"no", "false", "none", NULL});
     for (size_t i = 0; i < COUNT_OF(strings); i++) {
         if (strcmp(key, strings[i].key) == 0)
@@ -79,7 +96,11 @@ static void take_setting(struct settings *settings, const char *key, const char 
         add_files(&settings->known_hosts_files, value);
     else if (strcmp(key, "gssapikeyexchange") == 0)
         settings->has_gssapi_kex = true;
-    else if (on ? is_one_of(key, openssh_only) : strcmp(key, "pubkeyauthentication") == 0)
+    else if (strcmp(key, "rekeylimit") == 0)
+        take_rekey_limit(settings, value);
+    else if (strcmp(key, "forwardagent") == 0 && on && strcmp(value, "yes") != 0)
+        replace_string(&settings->forward_agent, value);
+    else if (is_beyond_libssh(key, value, on))
         settings->needs_openssh = true;
 }
 
@@ -114,10 +135,21 @@ void settings_free(struct settings *settings)
 {
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         free(*string_at(settings, i));
+    free(settings->forward_agent);
     strlist_free(&settings->known_hosts_files);
     strlist_free(&settings->identity_files);
     strlist_free(&settings->certificate_files);
     *settings = (struct settings){0};
+}
+
+const char *agent_socket(const char *setting)
+{
+    const char *path = setting;
+    if (!setting || strcmp(setting, "SSH_AUTH_SOCK") == 0)
+        path = getenv("SSH_AUTH_SOCK");
+    else if (setting[0] == '$')
+        path = getenv(setting + 1);
+    return path && *path && strcmp(path, "none") != 0 ? path : NULL;
 }
 
 static void add_connection_hash(struct buf *out, const char *machine, const struct settings *settings)

@@ -5,6 +5,8 @@
 #include "core/base/problem.h"
 #include "core/base/strlist.h"
 
+#include <stdint.h>
+
 #define SETTINGS_LIMIT (256 * KIB)
 
 struct settings {
@@ -14,6 +16,8 @@ struct settings {
     int family;          /* AF_UNSPEC, AF_INET or AF_INET6 */
     int connect_timeout; /* seconds, or 0 */
     int least_rsa_bits;
+    uint64_t rekey_bytes; /* these two are 0 for the default */
+    uint32_t rekey_seconds;
     char *proxy_jump;
     char *proxy_command;
 
@@ -22,6 +26,7 @@ struct settings {
     struct strlist known_hosts_files;
 
     char *identity_agent;
+    char *forward_agent; /* only if ForwardAgent names a socket */
     bool identities_only;
     struct strlist identity_files;
     struct strlist certificate_files;
@@ -39,6 +44,9 @@ struct settings {
 /* The caller frees `settings` whatever the result. */
 bool settings_parse(const char *text, size_t length, struct settings *settings, struct problem *problem);
 void settings_free(struct settings *settings);
+
+/* The socket that a value of IdentityAgent or ForwardAgent means, or NULL. Accepts NULL for the default. */
+const char *agent_socket(const char *setting);
 
 /* What ssh's % tokens stand for, beyond the settings. */
 struct tokens {

@@ -16,5 +16,6 @@ struct transport {
     struct errands *errands;
     struct turns *turns;
     struct map *gate_images; /* by architecture */
-    char *window_bait;       /* WIDE_WINDOW bytes that are never touched: see widen_window() */
+    uint64_t links_opened;
+    char *window_bait; /* WIDE_WINDOW bytes that are never touched: see widen_window() */
 };

@@ -9,6 +9,7 @@
 
 /* Then the next address is tried as well, so that one that drops packets does not use up the deadline. */
 #define HEAD_START_MS 250
+#define STALLED_AFTER 2 /* unanswered repeats of one packet */
 
 struct tcp {
     struct event_base *base;
@@ -95,4 +96,12 @@ void tcp_free(struct tcp *tcp)
     }
     event_free(tcp->next);
     free(tcp);
+}
+
+void tcp_discard_if_stalled(int fd)
+{
+    struct tcp_info state = {0};
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
+    if (state.tcpi_retransmits >= STALLED_AFTER || state.tcpi_probes >= STALLED_AFTER)
+        setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
 }

@@ -16,3 +16,9 @@ struct tcp *tcp_connect(struct event_base *base, const struct addresses *address
                         void *arg);
 /* Accepts NULL. */
 void tcp_free(struct tcp *tcp);
+
+/*
+ * If the peer has stopped answering, closing the socket will discard what is unsent. The kernel would
+ * otherwise deliver it, and so start a command, whenever the network came back. Accepts any socket.
+ */
+void tcp_discard_if_stalled(int fd);

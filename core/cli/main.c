@@ -2,6 +2,7 @@
 #include "core/cli/help.h"
 #include "core/cli/manual.h"
 #include "core/cli/table.h"
+#include "transport/guard.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -40,6 +41,7 @@ static int show_help(const struct command *command)
 
 int main(int argc, char **argv)
 {
+    guard_take_over(argv);
     fill_standard_descriptors();
 
     /* For the shells' completion scripts and for the build; people have no use for these two. */

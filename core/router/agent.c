@@ -1,11 +1,8 @@
 #include "core/router/agent.h"
 
-#include <event2/bufferevent.h>
-#include <stdio.h>
+#include "transport/agent_socket.h"
+
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 #define MOST_OPEN 16
 #define BACKLOG_LIMIT (512 * KIB)
@@ -14,6 +11,7 @@ struct agent_connection {
     struct run *run; /* NULL while its number is free */
     uint8_t number;
     struct bufferevent *socket; /* NULL once this end has sent its AGENT_CLOSE */
+    struct evbuffer *requests;  /* while there is a socket */
 };
 
 struct agent_relay {
@@ -39,10 +37,16 @@ static void send_frame(struct agent_connection *connection, enum frame_type type
     channel_flush(channel);
 }
 
-static void close_socket(struct agent_connection *connection)
+static void free_socket(struct agent_connection *connection)
 {
     bufferevent_free(connection->socket);
+    evbuffer_free(connection->requests);
     connection->socket = NULL;
+}
+
+static void close_socket(struct agent_connection *connection)
+{
+    free_socket(connection);
     connection->run->agent->open--;
     send_frame(connection, FRAME_AGENT_CLOSE, NULL, 0);
 }
@@ -65,21 +69,38 @@ static void on_agent_end(struct bufferevent *socket UNUSED, short events UNUSED,
 static void open_socket(struct agent_connection *connection)
 {
     struct run *run = connection->run;
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s",
-             agent_is_available() ? getenv("SSH_AUTH_SOCK") : "/");
-    int fd =
-        run->agent->open < MOST_OPEN ? socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0) : -1;
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0) {
-        if (fd >= 0)
-            close(fd);
+    const char *path = route_forwarded_agent(run->channel.peer->route);
+    int fd = run->agent->open < MOST_OPEN ? connect_to_agent(path) : -1;
+    if (fd < 0) {
         send_frame(connection, FRAME_AGENT_CLOSE, NULL, 0);
         return;
     }
     connection->socket = allocated(bufferevent_socket_new(run->job->router->base, fd, BEV_OPT_CLOSE_ON_FREE));
     bufferevent_setcb(connection->socket, on_agent_data, NULL, on_agent_end, connection);
     bufferevent_enable(connection->socket, EV_READ);
+    connection->requests = allocated(evbuffer_new());
     run->agent->open++;
+}
+
+/*
+ * A host may list keys and have them sign. The agent takes this socket for a local one, so it would also let
+ * the host remove keys, lock it, load a PKCS#11 library, or use a key that is bound to other destinations.
+ * Such a request is replaced by one that the agent refuses, which keeps the answers in order.
+ */
+static bool pass_requests(struct agent_connection *connection, const struct frame *frame)
+{
+    struct buf request = {0};
+    evbuffer_add(connection->requests, frame->payload, frame->length);
+    while (agent_message_take(connection->requests, &request)) {
+        if (request.len == 0)
+            return evbuffer_get_length(bufferevent_get_output(connection->socket)) <= BACKLOG_LIMIT;
+        if (request.data[0] != AGENT_LIST && request.data[0] != AGENT_SIGN) {
+            buf_truncate(&request, 0);
+            buf_putc(&request, AGENT_FAILURE);
+        }
+        agent_message_send(connection->socket, &request);
+    }
+    return false;
 }
 
 bool agent_take(struct run *run, const struct frame *frame, struct problem *problem)
@@ -99,10 +120,7 @@ bool agent_take(struct run *run, const struct frame *frame, struct problem *prob
         else
             send_frame(connection, FRAME_AGENT_CLOSE, NULL, 0);
     }
-    if (connection->socket && frame->type == FRAME_AGENT_DATA)
-        bufferevent_write(connection->socket, frame->payload, frame->length);
-    if (connection->socket && (frame->type == FRAME_AGENT_CLOSE || evbuffer_get_length(bufferevent_get_output(
-                                                                       connection->socket)) > BACKLOG_LIMIT))
+    if (connection->socket && (frame->type == FRAME_AGENT_CLOSE || !pass_requests(connection, frame)))
         close_socket(connection);
     if (frame->type == FRAME_AGENT_CLOSE)
         connection->run = NULL;
@@ -113,7 +131,7 @@ void agent_stop(struct run *run)
 {
     for (size_t i = 0; run->agent && i < COUNT_OF(run->agent->connections); i++)
         if (run->agent->connections[i].socket)
-            bufferevent_free(run->agent->connections[i].socket);
+            free_socket(&run->agent->connections[i]);
     free(run->agent);
     run->agent = NULL;
 }

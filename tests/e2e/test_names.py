@@ -52,6 +52,8 @@ def test_c9_local_names_need_no_working_ssh(lab):
     console = lab.console()
     client = lab.connect()
     assert_local(client, "localhost", "desk.lab")
+    assert_ambiguous(client, "root@desk.lab")
+    assert client.request(host="desk.example.org", argv=MARK)["cause"] == "unreachable"
     assert "nosuchoption" in client.request(host="web01", argv=MARK)["message"].lower()
     lab.operator.remove("/usr/bin/ssh")
     assert "openssh-client" in client.request(host="web01", argv=MARK)["message"]

@@ -1,5 +1,8 @@
-"""SSH as operators have it: host keys (C11), logins, login shells and jump hosts."""
+"""SSH as operators have it: host keys (C11), logins, login shells, jump hosts and links."""
 
+import os
+import re
+import socket
 import time
 
 import pytest
@@ -12,6 +15,8 @@ KNOWN_HOSTS = f"{SSH_DIR}/known_hosts"
 AGENT = {"SSH_AUTH_SOCK": "/run/user/1000/agent"}
 CARELESS = ("Host *\n  StrictHostKeyChecking no\n  NoHostAuthenticationForLocalhost yes\n  UpdateHostKeys yes\n"
             "  VerifyHostKeyDNS yes\n  CheckHostIP yes")
+POST_QUANTUM = "sntrup761x25519-sha512@openssh.com"
+UMAC = "umac-128-etm@openssh.com"
 BOTH_CLIENTS = pytest.mark.parametrize("transport", ["libssh", "openssh"])
 
 # A ProxyCommand: relay HOST PORT
@@ -109,6 +114,13 @@ def test_c11_a_changed_or_revoked_key_gets_no_login(lab, transport):
     assert_fails(client, "web01", "host_key", "revoked")
     lab.operator.remove("/etc/ssh/ssh_known_hosts")
 
+    config = lab.operator.read(f"{SSH_DIR}/config")
+    lab.operator.write("/etc/ssh/ssh_known_hosts2", line)
+    for unclear in ["GlobalKnownHostsFile ~op/revoking", "UserKnownHostsFile ~/.ssh/known_hosts revoking"]:
+        lab.ssh_config(unclear)
+        assert_fails(client, "web01", "host_key", "full path")
+        lab.operator.write(f"{SSH_DIR}/config", config, 0o600, "op")
+
     lab.ssh_config(f"RevokedHostKeys {SSH_DIR}/revoked")
     assert_fails(client, "web01", "host_key", "RevokedHostKeys")
     lab.operator.write(f"{SSH_DIR}/revoked", f"# old keys\n{web.key}\n", 0o600, "op")
@@ -159,9 +171,11 @@ def test_c11_a_host_certificate_is_checked_by_openssh(lab):
     assert web.logins() == 0
     assert run_everywhere(console, client, ["web01"], ["hostname"]) == {"web01": "web01\n"}
     client.request(action="stop", host="web01")
+    lab.trust(f"web01 {make_key(lab.operator, '/tmp/old')}\n")
+    assert_connects(client, "web01")
     lab.trust(f"@revoked * {authority}\n")
     assert_fails(client, "web01", "host_key")
-    assert web.logins() == 1
+    assert web.logins() == 2
 
 
 def test_c11_openssh_shares_no_master_and_forwards_nothing(lab):
@@ -208,6 +222,50 @@ def test_c11_holds_at_each_jump_host(lab, way):
         assert jump.logins() == logins
     assert deep.logins() == 1
     wait_until(lambda: not lab.operator.pids("ssh"))
+
+
+@BOTH_CLIENTS
+def test_c11_holds_for_every_ssh_that_a_proxy_command_starts(lab, transport):
+    outer = lab.host("outer")
+    inner = lab.host("inner", jump=outer)
+    lab.host("deep", jump=inner)
+    lab.operator.write("/usr/local/bin/wrapper", '#!/bin/sh\nssh -o StrictHostKeyChecking=no -W "$1" inner\n', 0o755)
+    lab.ssh_config(CARELESS)
+    use(lab, transport, "deep")
+    lab.console()
+    client = lab.connect()
+    trusted = lab.operator.read(KNOWN_HOSTS)
+    without_outer = "".join(line for line in trusted.splitlines(True) if outer.key not in line)
+    for logins, command in enumerate(["/usr/bin/ssh -W %h:%p inner", "ssh -J outer -W %h:%p inner", "wrapper %h:%p"]):
+        lab.ssh_config(f"Host deep\n  ProxyCommand {command}")
+        set_known_hosts(lab, without_outer)
+        assert_fails(client, "deep", "host_key", "outer")
+        assert (outer.logins(), lab.operator.read(KNOWN_HOSTS)) == (logins, without_outer)
+        set_known_hosts(lab, trusted)
+        assert_connects(client, "deep")
+
+
+@pytest.mark.parametrize("shell", ["tcsh", "fish"])
+def test_jump_hosts_work_whatever_the_operators_shell(lab, shell):
+    lab.host("deep", jump=lab.host("inner", jump=lab.host("outer")))
+    lab.ssh_config("Host inner\n  ProxyCommand ssh -W %h:%p outer")
+    use(lab, "openssh", "deep")
+    lab.console(env={"SHELL": f"/usr/bin/{shell}"})
+    assert_connects(lab.connect(), "deep", "inner")
+
+
+@pytest.mark.parametrize("transport, jumped", [("libssh", False), ("libssh", True), ("openssh", False)])
+def test_an_sshd_that_sheds_load_is_tried_again(lab, transport, jumped):
+    busy = lab.host("busy", sshd_config="MaxStartups 1")
+    name = lab.host("web01", jump=busy).name if jumped else "busy"
+    use(lab, transport, name)
+    lab.console()
+    client = lab.connect()
+    with lab.operator.call(lambda: socket.create_connection((busy.address, 22))) as crowd:
+        assert crowd.recv(4) == b"SSH-"
+        job = client.send(action="start", host=name)
+        wait_until(lambda: any("MaxStartups" in line for line in busy.syslog))
+    assert client.reply(job)["status"] == "ok"
 
 
 def test_a_list_of_jump_hosts_is_taken_in_order_and_a_loop_is_refused(lab):
@@ -320,11 +378,58 @@ def test_a_silently_cut_link_is_noticed_and_nothing_runs_twice(lab):
     wait_until(lambda: ":22 " not in lab.operator.sh("ss -tn state established"), timeout=17)
     web.thaw()
     first = client.reply(job, timeout=60)
-    assert first["status"] == "error" and first["cause"] in ("lost", "unreachable", "not_started"), first
+    assert first.get("cause") in ("unreachable", "not_started"), first
     job = client.send(host="web01", argv=["hostname"], privileged=False)
     console.approve("hostname")
     assert stdout(client.reply(job)) == "web01\n"
-    assert web.logins() == 2 and web.marks() <= 1 + (first["cause"] == "lost")
+    assert web.logins() == 2 and web.marks() == 1
+
+
+def test_a_lost_link_comes_back_unasked_with_back_off_and_without_its_grant(lab):
+    web = lab.host("web01", eligible=True)
+    console = lab.console()
+    client = lab.connect()
+    job = client.send(host="web01", argv=MARK, privileged=False)
+    console.grant()
+    client.reply(job)
+    web.stop_sshd()
+    web.sh("nft -f -", input="table inet tries { chain input { type filter hook input priority 0; "
+                             "tcp dport 22 tcp flags == syn counter; }; }")
+
+    def tries():
+        return int(re.search(r"packets (\d+)", web.sh("nft list table inet tries"))[1])
+
+    began = time.monotonic()
+    web.cut()
+    wait_until(lambda: tries() >= 3)
+    assert time.monotonic() - began > 1.5  # 0.25 s, 0.5 s and 1 s
+    web.start_sshd()
+    wait_until(lambda: web.logins() == 2)
+    job = client.send(host="web01", argv=MARK, privileged=False)
+    console.deny()
+    assert client.reply(job)["status"] == "denied" and (web.marks(), web.logins()) == (1, 2)
+
+
+@pytest.mark.slow
+def test_pings_keep_idle_links_up_and_find_those_that_were_cut(lab):
+    hosts = lab.hosts(4)
+    use(lab, "openssh", "web02", "web04")
+    lab.console()
+    client = lab.connect()
+    assert client.request(action="start", hosts=["web[01-04]"])["status"] == "ok"
+    ends = [re.findall(rf"\S+ +{host.address}:22\b", lab.operator.sh("ss -tn")) for host in hosts]
+
+    def established():
+        listing = lab.operator.sh("ss -tn state established")
+        return [all(word in listing for word in end.split()) for end, in ends]
+
+    for host in hosts[2:]:
+        host.freeze()
+    wait_until(lambda: not any(established()[2:]), timeout=17)
+    for host in hosts[2:]:
+        host.thaw()
+    wait_until(lambda: [host.logins() for host in hosts] == [1, 1, 2, 2])
+    assert established() == [True, True, False, False]
 
 
 @BOTH_CLIENTS
@@ -374,6 +479,9 @@ def test_a_passphrase_is_never_asked_for(lab, transport, form):
     start_agent(lab)
     as_operator(lab, "ssh-add -q plain")
     assert_connects(client, "web01")
+    if form == "RFC4716":  # Such a file names its public half without the passphrase.
+        lab.ssh_config("IdentitiesOnly yes")
+        assert_connects(client, "web01")
     assert "id_ecdsa.pub" not in lab.operator.listdir(SSH_DIR)
 
 
@@ -394,6 +502,60 @@ def test_user_certificates_work_from_files_and_from_the_agent(lab, key_type):
     as_operator(lab, "ssh-add -qD; ssh-add -q key")
     lab.ssh_config("CertificateFile ~/.ssh/named")
     assert_connects(client, "web01")
+
+
+def test_key_files_come_after_an_agent_whose_keys_are_wrong_or_will_not_sign(lab):
+    web = lab.host("web01", sshd_config="MaxAuthTries 3")
+    start_agent(lab)
+    as_operator(lab, "for n in 1 2; do ssh-keygen -q -t ed25519 -N '' -f key$n; ssh-add -q key$n; done")
+    lab.ssh_config("IdentityFile ~/.ssh/key1\nIdentityFile ~/.ssh/key2\nIdentityFile ~/.ssh/id_ed25519")
+    lab.console(env=AGENT)
+    client = lab.connect()
+    assert_connects(client, "web01")
+    as_operator(lab, "ssh-add -qD; ssh-add -qc id_ed25519; rm key1 key2")  # Nobody is there to confirm.
+    assert_connects(client, "web01")
+    as_operator(lab, "rm id_ed25519")
+    assert_fails(client, "web01", "unreachable", "did not sign")
+    assert web.logins() == 2
+
+
+@BOTH_CLIENTS
+def test_a_forwarded_agent_signs_for_the_approved_command_and_does_nothing_else(lab, transport):
+    web, git = lab.host("web01"), lab.host("git")
+    web.write("/etc/ssh/ssh_known_hosts", git.known_hosts_line())
+    start_agent(lab)
+    as_operator(lab, "ssh-add -q id_ed25519")
+    use(lab, transport, "web01")
+    console = lab.console(env=AGENT)
+    client = lab.connect()
+    job = client.send(host="web01", privileged=False, forward_agent=True, argv=[
+        "sh", "-c", f"ssh-add -D || echo kept; ssh {git.address} hostname; echo $SSH_AUTH_SOCK >/tmp/socket; "
+                    "until test -e /tmp/end; do sleep 0.05; done"])
+    console.approve()
+    wait_until(lambda: web.exists("/tmp/socket") and web.read("/tmp/socket"))
+    path = web.read("/tmp/socket").strip()
+    assert web.exists(path)
+    bystander = web.run("ssh-add", "-l", user="ops", env={"SSH_AUTH_SOCK": path})
+    assert bystander.returncode != 0 and "ED25519" not in bystander.stdout
+    web.write("/tmp/end", "")
+    assert stdout(client.reply(job)) == "kept\ngit\n"
+    wait_until(lambda: not web.exists(os.path.dirname(path)))
+    assert "ED25519" in as_operator(lab, "ssh-add -l")
+
+
+def test_the_forwarded_agent_is_the_one_that_ssh_config_names(lab):
+    lab.host("web01")
+    for name in ("agent", "identity", "forwarded"):
+        as_operator(lab, f"export SSH_AUTH_SOCK=/run/user/1000/{name}; ssh-agent -a $SSH_AUTH_SOCK >/dev/null\n"
+                         f"ssh-keygen -q -t ed25519 -N '' -C {name}-key -f {name}; ssh-add -q {name}")
+    console = lab.console(env=AGENT)
+    client = lab.connect()
+    for option, name in [("IdentityAgent", "identity"), ("ForwardAgent", "forwarded")]:
+        lab.ssh_config(f"{option} /run/user/1000/{name}")
+        job = client.send(host="web01", argv=["ssh-add", "-l"], privileged=False, forward_agent=True)
+        console.approve()
+        assert f"{name}-key" in stdout(client.reply(job))
+        client.request(action="stop", host="web01")
 
 
 def test_a_frozen_agent_holds_up_only_the_hosts_that_need_it(lab):
@@ -432,11 +594,37 @@ def test_ssh_config_limits_the_algorithms_and_gcm_comes_first(lab):
         assert_connects(client, "web01")
         wait_until(lambda: any(f"server->client cipher: {cipher} " in line for line in web.syslog))
     lab.ssh_config("KexAlgorithms ecdh-sha2-nistp521")
-    assert_fails(client, "web01", "unreachable", "kex")
+    assert_fails(client, "web01", "unreachable", "no matching key exchange")
 
 
-def test_bulk_data_survives_new_keys_in_both_directions(lab):
-    web = lab.host("web01", sshd_config="RekeyLimit 1M")
+def test_the_key_exchange_is_post_quantum_where_libssh_has_one(lab):
+    web = lab.host("web01", sshd_config=f"LogLevel DEBUG1\nKexAlgorithms {POST_QUANTUM},curve25519-sha256")
+    lab.console()
+    assert_connects(lab.connect(), "web01")
+    wait_until(lambda: web.logins())
+    log = "\n".join(web.syslog)
+    version = re.search(r"remote software version libssh_(\S+)", log)[1]
+    assert version.startswith(os.environ.get("FLEETGATE_TEST_LIBSSH", ""))
+    has_one = tuple(map(int, version.split(".")[:2])) >= (0, 12)
+    assert f"kex: algorithm: {POST_QUANTUM if has_one else 'curve25519-sha256'}" in log
+
+
+def test_what_libssh_cannot_do_is_left_to_openssh(lab):
+    web = lab.host("web01", sshd_config=f"Ciphers aes128-ctr\nMACs {UMAC}")
+    lab.console()
+    client = lab.connect()
+    assert_connects(client, "web01")
+    lab.ssh_config(f"MACs {UMAC}\nStrictHostKeyChecking no")
+    assert_connects(client, "web01")
+    web.change_key()
+    assert_fails(client, "web01", "host_key", "changed")
+    assert web.logins() == 2
+
+
+@pytest.mark.parametrize("asker", ["host", "operator"])
+def test_bulk_data_survives_new_keys_in_both_directions(lab, asker):
+    web = lab.host("web01", sshd_config="LogLevel DEBUG1\n" + "RekeyLimit 1M" * (asker == "host"))
+    lab.ssh_config("RekeyLimit 1M" * (asker == "operator"))
     lab.operator.sh("head -c 24M /dev/urandom >/tmp/data")
     console = lab.console()
     copy = lab.start("copy", "/tmp/data", "web01:/tmp/data")
@@ -446,3 +634,4 @@ def test_bulk_data_survives_new_keys_in_both_directions(lab):
     read = lab.start("run", "-H", "web01", "--", "cat", "/tmp/data")
     console.approve("cat")
     assert read.finish().output == web.read_bytes("/tmp/data")
+    assert web.logins() == 1 and sum("SSH2_MSG_NEWKEYS received" in line for line in web.syslog) > 4

@@ -46,9 +46,21 @@ static void test_settings_are_read(UNUSED void **state)
         assert_string_equal(settings.known_hosts_files.items[i], files[i]);
     settings_free(&settings);
 
-    assert_true(parse(LEAST "bindaddress 192.0.2.1\n", &settings));
-    assert_true(settings.needs_openssh);
+    assert_true(parse(LEAST "rekeylimit 1048576 3600\nforwardagent yes\npreferredauthentications publickey",
+                      &settings));
+    assert_int_equal(settings.rekey_bytes, MIB);
+    assert_int_equal(settings.rekey_seconds, 3600);
+    assert_null(settings.forward_agent);
+    assert_false(settings.needs_openssh);
     settings_free(&settings);
+
+    const char *const beyond[] = {LEAST "bindaddress 192.0.2.1", LEAST "hostbasedauthentication yes",
+                                  LEAST "preferredauthentications gssapi-with-mic,publickey"};
+    for (size_t i = 0; i < COUNT_OF(beyond); i++) {
+        assert_true(parse(beyond[i], &settings));
+        assert_true(settings.needs_openssh);
+        settings_free(&settings);
+    }
 }
 
 static void test_incomplete_settings_are_refused(UNUSED void **state)
