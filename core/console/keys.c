@@ -5,6 +5,7 @@
 #define ALONE_MS 10         /* bytes closer than this were sent together */
 #define ESCAPE_MS 50        /* how long the rest of a sequence may lag behind its ESC */
 #define PAUSE_MS 200        /* longer than any keyboard's time between repeats */
+#define WORD_MS 250         /* longer than a typist's time between letters */
 #define FIRST_REPEAT_MS 750 /* a held key starts to repeat within this time, */
 #define NEXT_REPEAT_MS 100  /* and gives itself away by the repeat after that */
 #define ABANDONED_MS 2000   /* an unfinished sequence or paste must not swallow keys for ever */
@@ -55,6 +56,11 @@ static bool is_paging_key(unsigned char key)
     return key == ' ' || key == 'b';
 }
 
+static bool is_only_text(unsigned char byte)
+{
+    return byte > ' ' && !strchr("yacnmbrxq?", byte);
+}
+
 enum byte_kind keyboard_feed(struct keyboard *keyboard, unsigned char byte, struct arrival arrival)
 {
     int64_t pause = arrival.read_at - keyboard->last_at;
@@ -63,7 +69,10 @@ enum byte_kind keyboard_feed(struct keyboard *keyboard, unsigned char byte, stru
     bool between_keys = keyboard->decoding == DECODING_KEYS && !keyboard->pasting;
     bool may_be_held = byte == keyboard->last_byte && pause < FIRST_REPEAT_MS && !is_paging_key(byte);
 
-    keyboard->has_candidate = between_keys && pause >= ALONE_MS;
+    bool goes_on = keyboard->in_word && pause < WORD_MS;
+    keyboard->in_word = goes_on || (between_keys && is_only_text(byte));
+
+    keyboard->has_candidate = between_keys && pause >= ALONE_MS && !goes_on;
     keyboard->candidate = (struct press){byte == '\n' ? KEY_ENTER : byte, arrival, pause >= PAUSE_MS};
     keyboard->due = arrival.read_at + (may_be_held          ? NEXT_REPEAT_MS
                                        : byte == KEY_ESCAPE ? ESCAPE_MS
@@ -78,6 +87,7 @@ void keyboard_forget(struct keyboard *keyboard)
     keyboard->has_candidate = false;
     keyboard->candidate.key = 0;
     keyboard->last_byte = 0;
+    keyboard->in_word = false;
 }
 
 int64_t keyboard_due(const struct keyboard *keyboard)

@@ -40,6 +40,7 @@ struct keyboard {
     bool pasting;
     unsigned char last_byte;
     int64_t last_at;
+    bool in_word; /* text is being typed, such as a password that nobody asked for */
     bool has_candidate;
     struct press candidate; /* a press, unless more input comes before `due` */
     int64_t due;

@@ -16,7 +16,7 @@ static enum style request_title(struct buf *out, const struct subject *subject)
     if (subject_takes_secret(subject))
         buf_puts(out, root ? "As ROOT with a secret" : "Run with a secret");
     else
-        buf_puts(out, root ? "Run as ROOT" : privileged ? "Run through sudo" : "Run unprivileged");
+        buf_puts(out, root ? "Run as ROOT" : privileged ? "Run as another user" : "Run unprivileged");
     buf_printf(out, " on %zu host%s", subject->targets.count, plural(subject->targets.count));
     return root ? STYLE_ALARM : privileged || subject_takes_secret(subject) ? STYLE_WARNING : STYLE_STRONG;
 }

@@ -65,7 +65,8 @@ static bool render_user(struct sheet *sheet, const struct subject *subject)
     struct pen pen = {.label = "user"};
     if (fields->step_count == 1 && step->privileged) {
         pen.style = step_is_root(step) ? STYLE_ALARM : STYLE_WARNING;
-        sheet_say(sheet, pen, "%s, through sudo", step->run_as ? step->run_as : "root");
+        sheet_say(sheet, pen, "%s%s", step->run_as ? step->run_as : "root",
+                  subject->targets.pkexec ? "" : ", through sudo");
         return false;
     }
     bool some_unprivileged = false;
@@ -95,6 +96,8 @@ static void render_users(struct sheet *sheet, const struct subject *subject)
                   targets->users.items[i].hosts, user.data);
     }
     buf_free(&user);
+    if (targets->pkexec && request_fields(subject->request)->privileged)
+        sheet_say(sheet, (struct pen){.label = "pkexec"}, "in place of sudo on %s", targets->pkexec);
     if (targets->root_login)
         sheet_say(sheet, (struct pen){.label = "ROOT", .style = STYLE_ALARM, .loud_label = true},
                   "the login user on %s is root: every command there is privileged", targets->root_login);

@@ -104,7 +104,7 @@ void subject_summary(struct summary *out, const struct subject *subject, const c
     switch (subject->kind) {
     case SUBJECT_REQUEST: {
         bool privileged = request_fields(subject->request)->privileged;
-        const char *user = subject_is_root(subject) ? "as root " : privileged ? "through sudo " : "";
+        const char *user = subject_is_root(subject) ? "as root " : privileged ? "as another user " : "";
         summarize_request(out, &subject->asker, subject->request, user, hosts);
         break;
     }

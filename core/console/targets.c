@@ -54,6 +54,11 @@ static const char *has_root_login(const struct prompt_host *host, size_t program
     return flag(takes_part(host) && host->hello->root);
 }
 
+static const char *uses_pkexec(const struct prompt_host *host, size_t program UNUSED)
+{
+    return flag(takes_part(host) && host->hello->pkexec);
+}
+
 static const char *is_grantable(const struct prompt_host *host, size_t program UNUSED)
 {
     return flag(takes_part(host) && host->offer->eligible && !host->offer->privileged);
@@ -157,6 +162,7 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
         .local = hosts_that(prompt, is_local, 0),
         .really_this_machine = hosts_that(prompt, is_this_machine, 0),
         .root_login = hosts_that(prompt, has_root_login, 0),
+        .pkexec = hosts_that(prompt, uses_pkexec, 0),
         .left_out = group_by(prompt, why_left_out, 0),
         .same_as = group_by(prompt, same_as, 0),
         .users = group_by(prompt, login_user, 0),
@@ -194,6 +200,7 @@ void targets_free(struct targets *targets)
     free(targets->local);
     free(targets->really_this_machine);
     free(targets->root_login);
+    free(targets->pkexec);
     free(targets->grantable);
     free(targets->off_allowlist);
 }

@@ -29,6 +29,7 @@ struct targets {
     char *local;
     char *really_this_machine;
     char *root_login;
+    char *pkexec;
     char *grantable;
     char *off_allowlist;
     struct grouping left_out;

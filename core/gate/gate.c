@@ -172,6 +172,7 @@ static void learn_host(struct gate *gate, const char *config, bool local)
     machine_identity(hello->machine);
     hello->root = rules->login_is_root;
     hello->eligible = rules_allow_grants(rules);
+    hello->pkexec = rules->policy.use_pkexec;
     if (rules->policy_is_broken)
         memcpy(hello->policy_problem, problem.text, sizeof(hello->policy_problem));
 }

@@ -86,6 +86,7 @@ void hello_write(struct evbuffer *output, const struct hello *hello)
     set_plain(json, "machine", hello->machine, NAME_SIZE - 1);
     js_set_bool(json, "root", hello->root);
     js_set_bool(json, "eligible", hello->eligible);
+    js_set_bool(json, "pkexec", hello->pkexec);
     set_plain(json, "policy_problem", hello->policy_problem, MESSAGE_LIMIT);
     send_json(output, FRAME_HELLO, 0, json);
 }
@@ -101,6 +102,7 @@ bool hello_read(const struct frame *frame, struct hello *hello, struct problem *
                             get_text(json, "machine", hello->machine, NAME_SIZE, problem) &&
                             js_get_bool(json, "root", &hello->root, problem) &&
                             js_get_bool(json, "eligible", &hello->eligible, problem) &&
+                            js_get_bool(json, "pkexec", &hello->pkexec, problem) &&
                             get_text(json, "policy_problem", hello->policy_problem,
                                      sizeof(hello->policy_problem), problem));
 }

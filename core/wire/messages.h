@@ -19,6 +19,7 @@ struct hello {
     char machine[NAME_SIZE]; /* from machine_identity() */
     bool root;               /* the login user is root, so every command counts as privileged (C12) */
     bool eligible;
+    bool pkexec;                                 /* in place of sudo */
     char policy_problem[sizeof(struct problem)]; /* if not empty, why this gate refuses every request */
 };
 void hello_write(struct evbuffer *output, const struct hello *hello);

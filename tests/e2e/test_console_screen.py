@@ -155,6 +155,20 @@ def test_c6_a_hosts_output_stays_text_in_the_trial(lab):
     assert "c" not in console.keys()
 
 
+def test_c6_a_clients_names_stay_behind_their_mark(lab):
+    lab.host("web01")
+    console = lab.console(columns=40)
+    name = "\x1b[2J\n[y] run"
+    lab.operator.run("ln", "-s", "/usr/local/bin/fleetgate", f"/tmp/{name}")
+    lab.operator.spawn(f"/tmp/{name}", "run", "-H", "web01", "--reason", "x" * 16 + " host       db01 " + RULE * 20,
+                       "--", "id", user="op")
+    rows = body(console.prompt("[y]"))
+    assert rows[1].startswith("         │ \\x1b[2J\\n(y) run")
+    assert [row for row in rows if row.startswith("host")] == ["host       web01"]
+    assert all(row[9] == "│" for row in rows if "db01" in row or RULE in row)
+    assert_no_forgery(console)
+
+
 def test_notes_explain_what_a_reader_might_miss(lab):
     web = lab.host("web01")
     web.write("/tmp/tool", "#!/bin/sh\n", 0o755, web.user)
@@ -169,7 +183,10 @@ def test_notes_explain_what_a_reader_might_miss(lab):
     screen = console.deny("on web01 the login user can overwrite this privileged program")
     assert "no shell expands '/var/log/*.gz'" in screen
     client.send(host="web01", argv=["id"], privileged=False)
-    assert "[a]" not in console.prompt("policy is not unattended_eligible")
+    assert "[a]" not in console.deny("policy is not unattended_eligible")
+    lab.host("db01", policy={"escalation": "pkexec"})
+    client.send(hosts=["web01", "db01"], argv=["id"], run_as="other")
+    assert "\nuser       other\npkexec     in place of sudo on db01\n" in console.prompt("Run as another user")
 
 
 def test_lines_and_ticks_leave_the_prompt_alone(lab):

@@ -71,6 +71,14 @@ static void test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split(voi
     assert_int_equal(COUNT(KEY_ESCAPE, {500, "\033"}, {530, "[A"}), 0);
 }
 
+static void test_c2_the_letters_of_a_word_are_not_keys(void **state UNUSED)
+{
+    assert_int_equal(COUNT('y', {500, "h"}, {720, "a"}, {940, "y"}), 0);
+    assert_int_equal(COUNT(KEY_ENTER, {500, "h"}, {720, "\r"}), 0);
+    assert_int_equal(COUNT('y', {500, "t"}, {800, "y"}), 1);
+    assert_int_equal(COUNT('y', {500, "n"}, {720, "y"}), 1);
+}
+
 static void test_keys_work_again_after_a_sequence(void **state UNUSED)
 {
     static const char *const whole[] = {"\033[A", "\033[200~x\033[201~", "\033]0;x\a", "\033Px\033\\",
@@ -142,6 +150,7 @@ int main(void)
         cmocka_unit_test(test_c2_a_key_counts_from_400_ms),
         cmocka_unit_test(test_c2_a_key_must_come_alone),
         cmocka_unit_test(test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split),
+        cmocka_unit_test(test_c2_the_letters_of_a_word_are_not_keys),
         cmocka_unit_test(test_keys_work_again_after_a_sequence),
         cmocka_unit_test(test_c2_a_held_key_does_not_answer_the_next_prompt),
         cmocka_unit_test(test_c2_a_key_that_lay_unread_does_not_count),
