@@ -12,6 +12,7 @@
 #include <string.h>
 
 #define TRIAL_STREAM_SIZE KIB
+#define TRIAL_STREAM_LINES 6 /* each must be paged through before y is offered */
 #define TRIAL_SIZE (4 * KIB)
 #define QUEUE_FULL                                                                                           \
     "64 requests already wait for the operator, which is the limit; batch commands into \"steps\", and send this again once some are answered"
@@ -106,15 +107,30 @@ static char *where_it_already_ran(const struct job *job)
     return text;
 }
 
+static void add_last_lines(struct buf *out, const struct capture *capture)
+{
+    struct buf end = {0};
+    capture_copy(capture, capture->total - MIN(capture->total, TRIAL_STREAM_SIZE), capture->total, &end);
+    if (end.len == 0)
+        return;
+    size_t length = end.len - (end.data[end.len - 1] == '\n');
+    size_t from = length;
+    for (size_t lines = 1; from > 0; from--)
+        if (end.data[from - 1] == '\n' && ++lines > TRIAL_STREAM_LINES)
+            break;
+    if (end.len - from < capture->total)
+        buf_puts(out, "...\n");
+    buf_add(out, end.data + from, length - from);
+    buf_putc(out, '\n');
+    buf_free(&end);
+}
+
 /* The end of each stream, from the last step back, since that is where a failure shows. */
 static void add_trial_output(struct buf *out, const struct run *run)
 {
     for (size_t step = run->step_count > 2 ? run->step_count - 2 : 0; step < run->step_count; step++) {
-        for (size_t i = 0; i <= run->job->shapes[step].stages && out->len < TRIAL_SIZE; i++) {
-            const struct capture *capture = &output_stream(run, step, i)->capture;
-            capture_copy(capture, capture->total - MIN(capture->total, TRIAL_STREAM_SIZE), capture->total,
-                         out);
-        }
+        for (size_t i = 0; i <= run->job->shapes[step].stages && out->len < TRIAL_SIZE; i++)
+            add_last_lines(out, &output_stream(run, step, i)->capture);
         if (run->steps[step].end.message)
             buf_printf(out, "%s\n", run->steps[step].end.message);
     }

@@ -155,6 +155,15 @@ def test_c6_a_hosts_output_stays_text_in_the_trial(lab):
     assert "c" not in console.keys()
 
 
+def test_a_talkative_trial_still_fits_one_screen(lab):
+    lab.hosts(2)
+    console = lab.console(columns=80, rows=24)
+    lab.connect().send(hosts=["web[01-02]"], argv=["sh", "-c", "seq 5000; printf last; echo broken >&2; exit 3"])
+    console.approve(key="c")
+    rows = body(console.prompt(re.compile(r"FAILED on web01: exit 3.*\[y\]", re.S)))
+    assert [row[11:] for row in rows if row[9:10] == "│"] == ["...", *map(str, range(4996, 5001)), "last", "broken"]
+
+
 def test_c6_a_clients_names_stay_behind_their_mark(lab):
     lab.host("web01")
     console = lab.console(columns=40)
