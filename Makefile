@@ -42,6 +42,8 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/core/gate/file_helper.o: core/gate/file_helper.sh
+
 $(BUILD)/libshared.a: $(SHARED)
 $(BUILD)/libgate.a: $(GATE)
 $(BUILD)/librouter.a: $(ROUTER)

@@ -150,10 +150,22 @@ static void render_settings(struct sheet *sheet, const struct step *step, bool s
         sheet_say(sheet, (struct pen){.label = "on error"}, "keep going");
 }
 
+static bool validate_is_blind(const struct file_step *file)
+{
+    for (size_t i = 1; i < file->validate.count; i++)
+        if (strstr(file->validate.items[i], "{}"))
+            return false;
+    return file->validate.count > 0;
+}
+
 static void render_notes(struct sheet *sheet, const struct step *step)
 {
     if (step->kind == STEP_REBOOT)
         sheet_say(sheet, note, "the host reboots; any later steps run when it is back");
+    if (validate_is_blind(&step->file))
+        sheet_say(sheet, note, "validate has no {}, so it does not see the new text");
+    if (step->file.path && step->takes_secret && !step->privileged)
+        sheet_say(sheet, note, "anything that runs as the login user can then read the secret in this file");
     const char *interpreter = step_inline_interpreter(step);
     if (interpreter)
         sheet_say(sheet, note, "%s is given inline code, which can do anything", interpreter);

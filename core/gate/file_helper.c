@@ -166,7 +166,7 @@ struct helper *helper_start(struct task *task, const struct helper_calls *calls,
     struct strlist argv = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         strlist_add(&argv, words[i]);
-    policy_files_list(&argv, NULL);
+    policy_files_list(&argv, runtime->config);
 
     struct helper *helper = xcalloc(1, sizeof(*helper));
     *helper = (struct helper){.task = task, .calls = calls, .arg = arg};

@@ -12,7 +12,7 @@ umask 077
 set -f
 nl='
 '
-exposed='' work='' new='' old='' shown='' undecided=''
+exposed='' made='' work='' new='' old='' shown='' undecided=''
 
 say() { printf '%s\0' "$*"; }
 
@@ -171,6 +171,8 @@ send_whole() {
 
 # The new file is made in a folder of its own, so nobody can open or swap it before it is complete.
 make_room() {
+    [ ! -r . ] || exec 7<.
+    made=$1
     try "cannot write in ${folder:-/}" mkdir -m 700 "$1"
     enter "./$1" "$folder/$1"
     if [ -n "$exposed" ]; then
@@ -248,7 +250,10 @@ undo() {
 
 tidy() {
     trap '' HUP INT TERM PIPE
-    [ -n "$work" ] || return 0
+    if [ -z "$work" ]; then
+        [ -z "$made" ] || rmdir "/proc/self/fd/7/$made" 2>/dev/null
+        return 0
+    fi
     if [ -n "$undecided" ] && [ ! -e "$new" ]; then
         undo || refuse "the old file could not be put back${stamp:+, and is kept in $folder/$work}"
         say restored

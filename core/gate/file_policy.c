@@ -17,7 +17,7 @@ void policy_files_list(struct strlist *paths, const char *config)
     char *own = config_path(DOCUMENT_NAME, &(struct problem){0});
     if (own)
         strlist_adopt(paths, own);
-    if (config)
+    if (config[0])
         strlist_add(paths, config);
 }
 

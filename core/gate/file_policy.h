@@ -3,7 +3,7 @@
 
 #include "core/request/step.h"
 
-/* Appends their paths. `config` is the gate's --config, or NULL. */
+/* Appends their paths. `config` is the gate's --config, or empty. */
 void policy_files_list(struct strlist *paths, const char *config);
 
 /*

@@ -161,6 +161,8 @@ static void learn_host(struct gate *gate, const char *config, bool local)
     struct hello *hello = &gate->hello;
     struct problem problem = {0};
     rules->policy_is_broken = !policy_load(config, &rules->policy, &problem);
+    if (config && !realpath(config, gate->runtime.config))
+        gate->runtime.config[0] = '\0';
     rules->login_is_root = geteuid() == 0;
     rules->local = local;
     runtime_learn_account(&gate->runtime);

@@ -4,10 +4,13 @@
 #include "core/gate/children.h"
 #include "core/gate/decide.h"
 
+#include <limits.h>
+
 struct runtime {
     struct event_base *base;
     struct rules rules;
     char user[NAME_SIZE];
+    char config[PATH_MAX];      /* the real path of --config, or empty */
     struct strlist environment; /* that every command starts with */
     struct children *children;
     struct askpass *askpass;
