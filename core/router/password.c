@@ -16,8 +16,8 @@ struct refusal {
 
 struct asking {
     struct question question;
-    bool open;          /* the question awaits a reply */
-    bool on_its_own;    /* it rejected the password that other hosts took */
+    bool open;       /* the question awaits a reply */
+    bool on_its_own; /* it rejected the password that other hosts took, or two that nobody else has tried */
     struct secret *own; /* then this is its own */
     unsigned rejections;
     struct refusal refusal;
@@ -26,6 +26,7 @@ struct asking {
 struct passwords {
     struct secret *shared;
     bool shared_was_accepted;
+    bool any_was_accepted;
     bool has_served;
     struct refusal refusal;
     struct run *trying; /* has been sent a reply, and has given no verdict */
@@ -61,16 +62,19 @@ static void end_try(struct run *run, bool accepted)
     job_wake(run->job);
     if (accepted) {
         passwords->shared_was_accepted |= !asking->on_its_own && passwords->shared;
+        passwords->any_was_accepted = true;
         return;
     }
+    asking->rejections++;
     if (!asking->on_its_own) {
         wipe(&passwords->shared);
-        asking->on_its_own = passwords->shared_was_accepted;
+        asking->on_its_own = passwords->shared_was_accepted || asking->rejections == MOST_TRIES - 1;
         passwords->shared_was_accepted = false;
     }
     wipe(&asking->own);
-    if (++asking->rejections == MOST_TRIES)
-        *(asking->on_its_own ? &asking->refusal : &passwords->refusal) = (struct refusal){
+    /* Hosts may share one account, so an operator who has had no password right gets no tries on the next. */
+    if (asking->rejections == MOST_TRIES)
+        *(passwords->any_was_accepted ? &asking->refusal : &passwords->refusal) = (struct refusal){
             OUTCOME_NOT_STARTED, "sudo rejected the password that the operator typed, three times"};
 }
 

@@ -117,6 +117,15 @@ def test_a_host_with_another_password_is_asked_for_on_its_own(lab):
     assert statuses(desk.client.reply(job)) == ["ok"] * 3 and failures(*hosts) == [0, 1, 0]
 
 
+def test_a_first_host_with_another_password_does_not_hold_back_the_rest(lab):
+    hosts = [lab.host(f"web0{number}", password=OTHER if number == 1 else RIGHT) for number in (1, 2, 3)]
+    desk = Desk(lab)
+    job = desk.start(hosts=["web[01-03]"], argv=MARK, rollout={"first": 1})
+    assert [desk.recipients(password) for password in (RIGHT, RIGHT, OTHER, RIGHT)] == [
+        "web[01-03]", "web[01-03]", "web01", "web[02-03]"]
+    assert statuses(desk.client.reply(job)) == ["ok"] * 3 and failures(*hosts)[1:] == [0, 0]
+
+
 def test_a_refusal_after_the_right_password_does_not_ask_again(lab):
     lab.hosts(3, password=RIGHT, sudoers="ops ALL=(ALL) /usr/bin/id")
     reply = Desk(lab).run(RIGHT, hosts=["web[01-03]"], argv=MARK)
