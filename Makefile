@@ -92,8 +92,10 @@ DATA := $(foreach page,$(BUILD)/fleetgate.1 $(wildcard packaging/man/*), \
 	packaging/completions/fleetgate.fish:share/fish/vendor_completions.d/fleetgate.fish
 ROOT := "$(DESTDIR)$(PREFIX)"
 
+# The kernel hides a program that its user cannot read from that user's other processes, from its first instruction.
 install: all
 	set -e; for file in $(PROGRAMS); do install -D -m 755 "$${file%:*}" $(ROOT)/"$${file##*:}"; done
+	chmod 711 $(ROOT)/bin/fleetgated
 	set -e; for file in $(DATA); do install -D -m 644 "$${file%:*}" $(ROOT)/"$${file##*:}"; done
 
 uninstall:

@@ -1,5 +1,6 @@
 """fleetgate-broker: setting it up, what a caller can and cannot get from it, and C14."""
 
+import contextlib
 import os
 import stat
 import uuid
@@ -31,6 +32,17 @@ int main(int count, char **words)
     char line[100];
     read(open(getenv("HELD") ? "/tmp/held" : "/tmp/unread", O_RDONLY), line, 1);
     return !getenv("HELD") && (setenv("HELD", fgets(line, sizeof line, stdin), 1) || execv(*words, words));
+}
+"""
+# Holds a gate before its main(), where it makes itself non-dumpable.
+PAUSE = r"""
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+__attribute__((constructor)) static void wait_for_test(int count, char **words)
+{
+    if (strstr(*words, "/fleetgated"))
+        read(open("/tmp/starting", O_RDONLY), &count, 1);
 }
 """
 
@@ -168,18 +180,21 @@ class Neighbour:
         return self.process.stdout.readline().decode().strip()
 
 
+def meet_at(machine, fifo):
+    """Waits for a reader, which then waits until the returned descriptor is closed."""
+    def open_fifo():
+        with contextlib.suppress(OSError):
+            return machine.call(lambda: os.open(fifo, os.O_WRONLY | os.O_NONBLOCK))
+
+    return wait_until(open_fifo, f"a reader of {fifo}")
+
+
 def rob(machine, neighbours):
     """What each neighbour gets, in each way, from the command `holder`."""
-    def open_fifo(path):
-        try:
-            return machine.call(lambda: os.open(path, os.O_WRONLY | os.O_NONBLOCK))
-        except OSError:
-            return None
-
     loot = {}
     for fifo, ways in (("/tmp/unread", ["descriptors", "pidfd_getfd"]),
                        ("/tmp/held", ["environment", "memory", "ptrace"])):
-        holding = wait_until(lambda: open_fifo(fifo), f"the command to open {fifo}")
+        holding = meet_at(machine, fifo)
         [pid] = machine.pids("holder")
         robbers = neighbours()
         loot |= {way: {robber.attempt(way, pid) for robber in robbers} for way in ways}
@@ -214,3 +229,16 @@ def test_c14_a_neighbour_steals_the_secret_only_without_the_broker(lab, kind):
     bare = desk.spawn("sh", "-c", 'echo "$0" | /usr/local/bin/holder', secret, user="op")
     assert rob(desk, lambda: [plain]) == dict.fromkeys(loot, {secret})
     assert bare.finish().returncode == 0
+
+
+@pytest.mark.parametrize("mode, reached", [("711", False), ("755", True)])
+def test_c14_an_installed_gate_is_out_of_reach_while_it_starts(lab, mode, reached):
+    desk = lab.operator
+    desk.sh(f"chmod {mode} /usr/local/bin/fleetgated; mkfifo -m 666 /tmp/starting; cc -w -shared -x c -o /pause.so -",
+            input=PAUSE)
+    lab.console(env={"LD_PRELOAD": "/pause.so"})
+    lab.connect().send(argv=["true"])
+    starting = meet_at(desk, "/tmp/starting")
+    [gate] = desk.pids("fleetgated")
+    assert Neighbour(desk).attempt("ptrace", gate) == ("" if reached else "EPERM")
+    os.close(starting)

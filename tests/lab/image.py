@@ -86,7 +86,9 @@ def make_layers() -> None:
         (STORE / layer).mkdir()
         for built, installed in programs.items():
             if (BUILD / built).exists():
-                put(STORE / layer / "usr/local" / installed, (BUILD / built).read_bytes(), 0o755)
+                unreadable = built == "fleetgated" and not SANITIZED  # As installed; a sanitizer reads its program.
+                put(STORE / layer / "usr/local" / installed, (BUILD / built).read_bytes(),
+                    0o711 if unreadable else 0o755)
 
 
 def make_dev(dev: Path) -> None:
