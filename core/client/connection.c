@@ -45,6 +45,19 @@ json_object *new_request(const char *action)
     return request;
 }
 
+json_object *new_page_request(const char *job, const char *host, bool of_stderr, uint64_t offset,
+                              size_t length)
+{
+    json_object *request = new_request("wait");
+    js_set_string(request, "job", job);
+    js_set_string(request, "host", host);
+    json_object *page = js_set(request, "page", js_object());
+    js_set_string(page, "stream", of_stderr ? "stderr" : "stdout");
+    js_set_int(page, "offset", (int64_t)offset);
+    js_set_int(page, "length", (int64_t)MIN(length, MIB));
+    return request;
+}
+
 json_object *new_cancel_request(const char *job)
 {
     json_object *request = new_request("cancel");

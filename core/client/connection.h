@@ -19,6 +19,9 @@ struct connection;
 
 /* A request with a new id. */
 json_object *new_request(const char *action) NEVER_NULL;
+/* For up to `length` bytes of a job's output. `host` may be NULL if the job has only one. */
+json_object *new_page_request(const char *job, const char *host, bool of_stderr, uint64_t offset,
+                              size_t length) NEVER_NULL;
 /* For a caller that does not read the reply, which is therefore kept small. */
 json_object *new_cancel_request(const char *job) NEVER_NULL;
 

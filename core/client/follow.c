@@ -5,6 +5,7 @@
 #include "core/client/reply.h"
 #include "core/client/report.h"
 #include "core/client/source.h"
+#include "core/client/tail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,7 @@ struct follower {
     const char *job;
     struct outlet out, err;
     bool progress_drawn, output_seen, pipe_widened, cancelled;
+    struct tail tail;
     int64_t deadline; /* 0: the router's own limits hold */
 };
 
@@ -45,7 +47,7 @@ static void clear_progress(struct follower *follower)
 
 static void draw_progress(struct follower *follower, json_object *event)
 {
-    if (follower->output_seen)
+    if (follower->output_seen || !follower->err.is_terminal)
         return;
     struct buf line = {0};
     buf_puts(&line, CLEAR_LINE "fleetgate: ");
@@ -65,6 +67,21 @@ static void pass_output(struct follower *follower, const struct arrival *arrival
     outlet_pass(arrival->of_stderr ? &follower->err : &follower->out, arrival->output, arrival->length);
     if (follower->out.error && !follower->deadline)
         follower->deadline = now_ms() + UNREAD_MS;
+}
+
+static void take_news(struct follower *follower, json_object *message)
+{
+    struct buf bytes = {0};
+    if (field_is(message, "event", "progress"))
+        draw_progress(follower, message);
+    uint64_t gap = tail_take(&follower->tail, message, &bytes);
+    if (gap > 0) {
+        outlet_finish(&follower->out);
+        print_gap(gap);
+    }
+    if (bytes.len > 0)
+        pass_output(follower, &(struct arrival){.output = bytes.data, .length = bytes.len});
+    buf_free(&bytes);
 }
 
 static void cancel(struct follower *follower)
@@ -98,13 +115,14 @@ static json_object *await_end(struct follower *follower)
                 pass_output(follower, &got);
             else if (reply_answers(got.message, field_text(follower->request, "id")))
                 return got.message;
-            else if (field_is(got.message, "event", "progress"))
-                draw_progress(follower, got.message);
+            else
+                take_news(follower, got.message);
         }
         if (interrupts > 0 && !follower->cancelled)
             cancel(follower);
         if (reason_to_leave(follower))
             return NULL;
+        tail_ask(&follower->tail, follower->connection, follower->job);
         struct pollfd ready = connection_pollfd(follower->connection);
         if (poll(&ready, 1, TICK_MS) > 0)
             connection_transfer(follower->connection, ready.revents);
@@ -130,7 +148,8 @@ static int print_result(struct follower *follower, json_object *reply, bool as_j
         outlet_flush(&follower->out, &opening);
         complete = print_folded(follower->connection, reply, &follower->out);
     } else if (folded && !js_bool(reply, "streamed")) {
-        complete = print_bare_output(follower->connection, reply, &follower->out, &follower->err);
+        complete = print_bare_output(follower->connection, reply, &follower->out, &follower->err,
+                                     follower->tail.shown);
     }
     outlet_finish(&follower->out);
     outlet_finish(&follower->err);
@@ -208,7 +227,8 @@ int follow_request(const struct invocation *invocation, json_object *request, en
     };
     bool as_json = option_given(invocation, "json");
     json_object *form = js_set(request, "reply", js_object());
-    js_set_bool(form, "progress", follower.err.is_terminal);
+    follower.tail.wanted = !as_json && field_is(request, "action", "wait");
+    js_set_bool(form, "progress", follower.err.is_terminal || follower.tail.wanted);
     if (!as_json) {
         js_set_int(form, "fold", FOLD_SIZE);
         js_set_bool(form, "stream", showing == SHOW_OUTPUT);

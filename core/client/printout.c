@@ -15,15 +15,24 @@ struct printer {
     struct outlet *out;
     struct outlet *err; /* NULL for a report, where output is quoted and all goes to `out` */
     struct quoter quoter;
-    bool titles_stdout; /* where it follows a message, which is quoted in the same way */
+    uint64_t already_shown; /* of stdout */
+    bool titles_stdout;     /* where it follows a message, which is quoted in the same way */
     bool incomplete;
 };
 
-static void put(struct report *report, const struct excerpt *excerpt, const struct buf *bytes)
+static uint64_t first_unshown(const struct printer *printer, const struct excerpt *excerpt, uint64_t from)
+{
+    return excerpt->of_stderr ? from : MAX(from, printer->already_shown);
+}
+
+/* `at` is where the bytes lie in their stream. */
+static void put(struct report *report, const struct excerpt *excerpt, const struct buf *bytes, uint64_t at)
 {
     struct printer *printer = report->arg;
     if (printer->err) {
-        outlet_pass(excerpt->of_stderr ? printer->err : printer->out, buf_text(bytes), bytes->len);
+        size_t skipped = MIN(bytes->len, first_unshown(printer, excerpt, at) - at);
+        outlet_pass(excerpt->of_stderr ? printer->err : printer->out, buf_text(bytes) + skipped,
+                    bytes->len - skipped);
         return;
     }
     quoter_add(&printer->quoter, &report->text, buf_text(bytes), bytes->len);
@@ -31,11 +40,16 @@ static void put(struct report *report, const struct excerpt *excerpt, const stru
         outlet_flush(printer->out, &report->text);
 }
 
+void print_gap(uint64_t length)
+{
+    complain("%" PRIu64 " bytes in the middle of the output were not kept", length);
+}
+
 static void put_gap(struct report *report, uint64_t length)
 {
     struct printer *printer = report->arg;
     if (printer->err) {
-        complain("%" PRIu64 " bytes in the middle of the output were not kept", length);
+        print_gap(length);
         return;
     }
     quoter_finish(&printer->quoter, &report->text);
@@ -46,14 +60,9 @@ static void put_gap(struct report *report, uint64_t length)
 static uint64_t fetch(struct report *report, const struct excerpt *excerpt, uint64_t from, struct buf *bytes)
 {
     struct printer *printer = report->arg;
-    json_object *request = new_request("wait");
-    js_set_string(request, "job", field_text(report->reply, "job"));
-    js_set_string(request, "host", excerpt->host);
-    json_object *page = js_set(request, "page", js_object());
-    js_set_string(page, "stream", excerpt->of_stderr ? "stderr" : "stdout");
-    js_set_int(page, "offset", (int64_t)from);
-    js_set_int(page, "length", (int64_t)MIN(MIB, excerpt->offset + excerpt->size - from));
-
+    json_object *request =
+        new_page_request(field_text(report->reply, "job"), excerpt->host, excerpt->of_stderr, from,
+                         MIN(MIB, excerpt->offset + excerpt->size - from));
     struct problem problem;
     json_object *reply = connection_ask(printer->connection, request, ANSWER_MS, &problem);
     if (!reply) {
@@ -70,14 +79,15 @@ static void put_middle(struct report *report, const struct excerpt *excerpt)
 {
     struct printer *printer = report->arg;
     uint64_t end = excerpt->offset + excerpt->size - excerpt->tail.len;
-    for (uint64_t at = excerpt->offset + excerpt->head.len; at < end && !printer->out->error;) {
+    uint64_t at = first_unshown(printer, excerpt, excerpt->offset + excerpt->head.len);
+    while (at < end && !printer->out->error) {
         struct buf bytes = {0};
         uint64_t start = printer->incomplete ? end : fetch(report, excerpt, at, &bytes);
         start = bytes.len > 0 ? MIN(start, end) : end;
         if (start > at)
             put_gap(report, start - at);
         buf_truncate(&bytes, MIN(bytes.len, end - start));
-        put(report, excerpt, &bytes);
+        put(report, excerpt, &bytes, start);
         at = start + bytes.len;
         buf_free(&bytes);
     }
@@ -88,9 +98,9 @@ static void add_excerpt(struct report *report, const struct excerpt *excerpt)
     struct printer *printer = report->arg;
     if ((excerpt->of_stderr || printer->titles_stdout) && !printer->err)
         buf_printf(&report->text, "%s:\n", excerpt->title);
-    put(report, excerpt, &excerpt->head);
+    put(report, excerpt, &excerpt->head, excerpt->offset);
     put_middle(report, excerpt);
-    put(report, excerpt, &excerpt->tail);
+    put(report, excerpt, &excerpt->tail, excerpt->offset + excerpt->size - excerpt->tail.len);
     quoter_finish(&printer->quoter, &report->text);
 }
 
@@ -120,9 +130,10 @@ bool print_folded(struct connection *connection, json_object *reply, struct outl
 }
 
 bool print_bare_output(struct connection *connection, json_object *reply, struct outlet *out,
-                       struct outlet *err)
+                       struct outlet *err, uint64_t already_shown)
 {
-    struct printer printer = {.connection = connection, .out = out, .err = err};
+    struct printer printer = {
+        .connection = connection, .out = out, .err = err, .already_shown = already_shown};
     struct report report = report_for(&printer, reply);
     json_object *step, *group = field_item(reply, "groups", 0);
     for (size_t i = 0; (step = field_item(group, "steps", i)); i++)

@@ -34,6 +34,20 @@ def do_main_job(lab, host, install, **options):
     console.stop()
 
 
+def assert_manual_and_completions(desk, prefix, zsh_settings=":"):
+    """Each program finds them by its own rules."""
+    def found(*argv):
+        return desk.run(*argv, user="op", env={"PATH": f"{prefix}/bin:{image.PATH}"}).stdout
+
+    pages = found("man", "-w", "fleetgate", "fleetgated", "fleetgate-broker", "hosts.json").split()
+    assert len(pages) == 4 and all(page.startswith(f"{prefix}/") for page in pages)
+    assert "_fleetgate" in found("bash", "-c", ". /usr/share/bash-completion/bash_completion;"
+                                 "_completion_loader fleetgate; complete -p fleetgate")
+    assert found("zsh", "-c", f"{zsh_settings}; autoload compinit; compinit -uD; echo $_comps[fleetgate]") \
+        == "_fleetgate\n"
+    assert found("fish", "-c", "complete -C 'fleetgate doc'").startswith("doctor\t")
+
+
 def test_a_clone_installs_into_a_home_without_root(lab):
     desk = lab.operator
     copy_source(desk)
@@ -47,6 +61,7 @@ def test_a_clone_installs_into_a_home_without_root(lab):
 
     installed = "cd ~/.local; find . -path ./state -prune -o ! -type d -print"
     assert "./libexec/fleetgate-broker" in desk.sh(installed, user="op").split()
+    assert_manual_and_completions(desk, "/home/op/.local", "fpath+=(~/.local/share/zsh/site-functions)")
     desk.sh("make -C /tmp/fleetgate-*.* uninstall PREFIX=$HOME/.local", user="op")
     assert desk.sh(installed, user="op") == ""
 
@@ -54,11 +69,11 @@ def test_a_clone_installs_into_a_home_without_root(lab):
 def test_the_packages_install_upgrade_and_remove_cleanly(lab):
     desk = lab.operator
     copy_source(desk)
-    # The copy is given the finished build, and told not to make it again.
+    # The copy is given the finished programs, and told not to make them again.
     build = f"/opt/checkout/{image.BUILD.relative_to(image.CHECKOUT)}"
-    desk.sh(f"install -d -o op ~op/source/build; cp -r {build}/. ~op/source/build; chown -R op ~op/source")
-    desk.sh("""set -e; cd ~/source; rm -f build/*.deb; make -s -t; mkdir /tmp/old /tmp/new
-        make -s deb VERSION=0.0.1; mv build/*.deb /tmp/old; make -s deb; mv build/*.deb /tmp/new""",
+    desk.sh(f"install -d -o op ~op/source/build; cp {build}/fleetgate* ~op/source/build; chown -R op ~op/source")
+    desk.sh("""set -e; cd ~/source; rm -f build/*.deb; mkdir /tmp/old /tmp/new; export MAKE='make -o all'
+        $MAKE -s deb VERSION=0.0.1; mv build/*.deb /tmp/old; $MAKE -s deb; mv build/*.deb /tmp/new""",
             user="op", timeout=BUILD_SECONDS)
     remove_source(desk)
     lintian = desk.run("sh", "-c", "lintian --fail-on error,warning /tmp/new/*.deb", user="op", timeout=BUILD_SECONDS)
@@ -67,9 +82,15 @@ def test_the_packages_install_upgrade_and_remove_cleanly(lab):
     packaged = lab.host("packaged", gate=False)
     small = desk.sh("echo /tmp/new/fleetgate-gate_*.deb").strip()
     packaged.write("/tmp/gate.deb", desk.read_bytes(small))
+    packaged.write("/tmp/old.deb", desk.read_bytes(desk.sh("echo /tmp/old/fleetgate-gate_*.deb").strip()))
     before = desk.sh(GRANTS), packaged.sh(GRANTS)
+    desk.sh("rm -f /etc/dpkg/dpkg.cfg.d/*")  # Container images tell dpkg to leave out man pages.
     desk.sh("dpkg --no-triggers -i /tmp/old/fleetgate_*.deb && dpkg --no-triggers -i /tmp/new/fleetgate_*.deb")
-    packaged.sh("dpkg --no-triggers -i /tmp/gate.deb")
+    packaged.sh("dpkg --no-triggers -i /tmp/old.deb && dpkg --no-triggers -i /tmp/gate.deb")
+    version = lab.fleetgate("--version").stdout.split()[1]
+    assert desk.sh("dpkg-query -W fleetgate") == f"fleetgate\t{version}\n"
+    assert packaged.sh("dpkg-query -W fleetgate-gate") == f"fleetgate-gate\t{version}\n"
+    assert_manual_and_completions(desk, "/usr")
     assert (desk.sh(GRANTS), packaged.sh(GRANTS)) == before
     assert packaged.sh("find /usr/bin /usr/libexec -name 'fleetgate*' -printf '%m %u %p\\n' | sort").splitlines() == [
         "755 root /usr/bin/fleetgated", "755 root /usr/libexec/fleetgate-broker"]

@@ -36,11 +36,11 @@ def subcommands():
 
 
 def assert_parses(line):
-    """--help ends the reading of a command line, so it goes after the last option."""
+    """With --help as the first option, the others are still checked, and nothing runs."""
     words = shlex.split(line)[1:]
-    end = words.index("--") if "--" in words else len(words)
-    result = run("fleetgate", *words[:end], "--help", *words[end:])
-    assert (result.returncode, result.stderr) == (0, ""), line
+    first = 1 if words and not words[0].startswith("-") else 0
+    result = run("fleetgate", *words[:first], "--help", *words[first:])
+    assert (result.returncode, result.stderr) == (0, "") and result.stdout.startswith("Usage:"), line
 
 
 def test_every_subcommand_has_help_and_examples_that_the_man_page_repeats():
@@ -89,7 +89,8 @@ def test_the_page_of_hosts_json_has_every_key_and_an_example_that_works(tmp_path
         path.write_text(json.dumps(wrong))
         refusal = run("fleetgate", "hosts", "--config", path).stderr + run("fleetgated", "--policy", "--config",
                                                                            path).stdout
-        assert set(re.search(r"the fields here are ([\w, ]+)", refusal)[1].split(", ")) <= documented
+        keys = re.split(", | and ", re.search(r"the (?:fields here|keys|sections) are ([\w, ]+)", refusal)[1])
+        assert len(keys) >= 3 and set(keys) <= documented
     path.write_text(re.search(r"EXAMPLES(.*)SEE ALSO", page, re.S)[1])
     assert run("fleetgate", "hosts", "--config", path, "--fold", "@prod").stdout == "web[01-20],db1\n"
 
