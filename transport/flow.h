@@ -8,7 +8,8 @@
 #include <event2/event.h>
 #include <stdbool.h>
 
-#define FLOW_TURN_BYTES MIB    /* the most that a carrier moves each way before it lets the loop go on */
+/* The most that a carrier moves each way at once. All else on the loop waits this long for each busy link. */
+#define FLOW_TURN_BYTES (128 * KIB)
 #define FLOW_EXIT_WAIT_MS 2000 /* how long the exit code may lag behind the end of the output */
 
 struct flow {

@@ -7,6 +7,7 @@
 
 #define KEPT_IN_ALL (256 * MIB)
 #define SMALLEST_LIMIT 64
+#define STREAMED_LIMIT MIB
 #define CREDIT_AT MIB
 #define NOT_STARTED_CODE 127
 
@@ -117,6 +118,9 @@ static void advance_stream(struct run *run, const struct frame *frame, const cha
     stream->position += length;
     if (known == length)
         return;
+    /* Output that a client takes as it comes, and that cannot be kept whole, is not worth a large ring. */
+    if (job->streamer && capture->total > CAPTURE_LIMIT)
+        capture_shrink(capture, STREAMED_LIMIT);
     capture_shrink(capture, job->stream_limit);
     if (data)
         capture_add(capture, data + known, (size_t)(length - known));

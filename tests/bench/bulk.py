@@ -7,9 +7,9 @@ from typing import Callable, Iterator, Sequence
 from lab import Host
 from lab.lab import HOME, OPERATOR
 
-from .clients import Fleetgate
+from .clients import Exchange, Fleetgate
 from .peers import Ssh
-from .probe import Run, now, require
+from .probe import PATIENCE, Run, now, require
 from .rig import ROUND_TRIP, Rig, Samples, folded
 from .table import IN_PROPORTION, Better, Line, Under
 
@@ -161,23 +161,33 @@ def flood(rig: Rig) -> Iterator[Line]:
     with rig.fleetgate() as gate:
         flooding, asking = gate.connect(), gate.connect()
         gate.request(flooding, hosts_text, b"a", argv=["true"], privileged=False)
-        job = flooding.send({"hosts": [hosts_text], "argv": ["yes"], "privileged": False, "time_limit": 60})
+        job = flooding.send({"hosts": [hosts_text], "argv": ["yes"], "privileged": False, "time_limit": 300})
 
-        def denial() -> float:
-            request = {"host": hosts[0].name, "argv": ["true"]}
-            return asking.request(request, gate.key(b"n"), "denied").took
+        shown: list[float] = []
+
+        def deny(unless: Callable[[], object]) -> tuple[float, float]:
+            drawn, pressed = gate.console.answer(b"n", unless)
+            shown.append(gate.console.wait_for(b"denied") - pressed)
+            return drawn, pressed
+
+        def denial() -> Exchange:
+            gate.console.forget_shown()
+            return asking.request({"host": hosts[0].name, "argv": ["true"]}, deny, "denied")
 
         def received() -> int:
             reply = asking.request({"action": "wait", "job": job, "reply": {"within_ms": 0, "fold": 1000}},
                                    status="pending").replies[0]
             return sum(group["count"] * step["stdout"]["size"] for group in reply["groups"] for step in group["steps"])
 
-        times = rig.compare(5, {"key": denial})
-        deadline = now() + 30_000
+        denials = [denial() for _ in range(rig.repeats(5))]
+        deadline = now() + PATIENCE * 1000
         while received() < 1024 * MIB:
             require(now() < deadline, "the hosts printed too little to press on the limit")
             rig.poller.rest(0.5)
         peak = gate.peak_memory()
         asking.request({"action": "cancel", "job": job, "reply": {"fold": 1000}}, status="error")
-    yield Line("From the key `n` to its reply, while 100 hosts print without end", times["key"], target=Under(100))
+    work = "While 100 hosts print without end:"
+    yield Line(f"{work} from the key `n` to the screen's answer", shown, target=Under(100))
+    yield Line(f"{work} from that key to the reply", [each.took for each in denials])
+    yield Line(f"{work} from a request to its prompt", [each.drawn - each.started for each in denials])
     yield Line("The router's peak memory after 1 GiB of that", [peak], target=Under(256 + 64), unit="MiB")
