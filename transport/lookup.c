@@ -315,6 +315,7 @@ static void on_answer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
     size_t length = evbuffer_get_length(answer->input);
     if (!answer->ended && length <= SETTINGS_LIMIT)
         return;
+    turn_note_success(lookup->turn);
     end_query(lookup);
     if (answer->ended && answer->exit_code != 0) {
         struct buf words = {0};

@@ -19,8 +19,8 @@
 #define PROXIED_AT_ONCE 8 /* sshd's default MaxStartups begins to drop connections at 10 */
 
 /* How long a turn is held without a sign of progress. One that waits for a jump host's login never lapses. */
-#define DIRECT_SILENCE_MS 250
-#define PROXY_SILENCE_MS 3000
+#define TCP_SILENCE_MS 250
+#define SSH_SILENCE_MS 3000
 #define STALL_MS 1000
 
 #define MOST_RETRIES 5
@@ -201,6 +201,7 @@ static void on_connected(void *arg, int fd, int error)
     struct remote *remote = arg;
     tcp_free(remote->tcp);
     remote->tcp = NULL;
+    turn_lapse_in(remote->turn, SSH_SILENCE_MS);
     if (fd >= 0)
         log_in(remote, fd);
     else
@@ -257,7 +258,7 @@ static void on_trust_checked(void *arg, struct known_host *known, const char *re
     bool proxied = hop_is_proxied(route->host);
     /* OpenSSH's client says nothing until it has logged in, so its silence means less. */
     if (!openssh_marks_login(route->host))
-        turn_lapse_in(remote->turn, proxied || by_openssh ? PROXY_SILENCE_MS : DIRECT_SILENCE_MS);
+        turn_lapse_in(remote->turn, proxied || by_openssh ? SSH_SILENCE_MS : TCP_SILENCE_MS);
     if (by_openssh)
         start_client(remote);
     else if (proxied)
@@ -312,6 +313,7 @@ struct remote *remote_start(struct transport *transport, struct route *route, co
 void remote_opened(struct remote *remote)
 {
     remote->transport->links_opened++;
+    turn_note_success(remote->turn);
     event_del(remote->deadline);
     turn_free(remote->turn);
     remote->turn = NULL;

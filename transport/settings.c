@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define LEAST_REKEY_BYTES MIB /* libssh renews its keys without end for a packet that is over the limit */
 #define MOST_REKEY_SECONDS (INT_MAX / 1000) /* libssh counts milliseconds */
 
 static const struct {
@@ -58,7 +59,8 @@ static void add_files(struct strlist *files, const char *text)
 static void take_rekey_limit(struct settings *settings, const char *value)
 {
     char *rest = NULL;
-    settings->rekey_bytes = strtoull(value, &rest, 10);
+    uint64_t bytes = strtoull(value, &rest, 10);
+    settings->rekey_bytes = bytes > 0 ? MAX(bytes, LEAST_REKEY_BYTES) : 0;
     settings->rekey_seconds = (uint32_t)number_or_zero(rest + (*rest == ' '), MOST_REKEY_SECONDS);
 }
 

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#define STUCK_AFTER_USUAL 2
+#define AVERAGED_TURNS 4
+
 enum turn_state {
     WAITING,
     CALLED, /* holds a place, and has yet to be told */
@@ -21,6 +24,7 @@ struct turn {
     enum turn_state state;
     struct event *event;
     uint64_t life_at_start;
+    int64_t start_ms;
     turn_came *came;
     void *arg;
 };
@@ -32,6 +36,7 @@ struct queue {
     unsigned free_places;
     size_t members;
     uint64_t signs_of_life;
+    int64_t usual_ms; /* a moving average over the turns that succeeded */
 };
 
 struct turns {
@@ -58,6 +63,7 @@ static void call_first(struct queue *queue, enum turn_state state)
     TAILQ_REMOVE(&queue->waiting, turn, line);
     turn->state = state;
     turn->life_at_start = queue->signs_of_life;
+    turn->start_ms = now_ms();
     timer_start(turn->event, 0);
 }
 
@@ -81,7 +87,11 @@ static void on_event(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
 {
     struct turn *turn = arg;
     if (turn->state == GOING) {
-        leave(turn);
+        int64_t patience = turn->start_ms + STUCK_AFTER_USUAL * turn->queue->usual_ms - now_ms();
+        if (patience > 0)
+            timer_start(turn->event, patience);
+        else
+            leave(turn);
         return;
     }
     turn->state = turn->state == CALLED ? GOING : OVER;
@@ -110,6 +120,12 @@ void turn_lapse_in(struct turn *turn, int64_t milliseconds)
 {
     if (turn->state == GOING)
         timer_start(turn->event, milliseconds);
+}
+
+void turn_note_success(struct turn *turn)
+{
+    struct queue *queue = turn->queue;
+    queue->usual_ms += (now_ms() - turn->start_ms - queue->usual_ms) / AVERAGED_TURNS;
 }
 
 void turn_note_life(struct turn *turn)

@@ -14,8 +14,12 @@ struct turns *turns_new(struct event_base *base);
 void turns_free(struct turns *turns);
 
 struct turn *turn_await(struct turns *turns, const char *queue, unsigned most, turn_came *came, void *arg);
-/* Lets the next one go after this long, unless it is called again. One who is stuck then starves nobody. */
+/*
+ * Lets the next one go after this long, unless it is called again. One who is stuck then starves nobody. It
+ * waits longer where turns that succeed are slow too: more at once would only slow them further.
+ */
 void turn_lapse_in(struct turn *turn, int64_t milliseconds);
+void turn_note_success(struct turn *turn);
 /* Notes that what the queue is waiting for still answers. */
 void turn_note_life(struct turn *turn);
 /* Sends away all who wait, unless life was noted since this turn came. */

@@ -624,8 +624,8 @@ def test_what_libssh_cannot_do_is_left_to_openssh(lab):
 @pytest.mark.parametrize("asker", ["host", "operator"])
 def test_bulk_data_survives_new_keys_in_both_directions(lab, asker):
     web = lab.host("web01", sshd_config="LogLevel DEBUG1\n" + "RekeyLimit 1M" * (asker == "host"))
-    lab.ssh_config("RekeyLimit 1M" * (asker == "operator"))
-    lab.operator.sh("head -c 24M /dev/urandom >/tmp/data")
+    lab.ssh_config("RekeyLimit 16K" * (asker == "operator"))
+    lab.operator.sh("head -c 12M /dev/urandom >/tmp/data")
     console = lab.console()
     copy = lab.start("copy", "/tmp/data", "web01:/tmp/data")
     console.approve()

@@ -1,5 +1,6 @@
 /* Links to real local processes, and the turns that links wait for. */
 #include "core/base/buf.h"
+#include "core/base/clock.h"
 #include "transport/link.h"
 #include "transport/turns.h"
 
@@ -7,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #undef fail
 #include <cmocka.h>
@@ -192,6 +194,32 @@ static void test_turns_come_in_order_and_a_few_at_a_time(void **state)
     turns_free(turns);
 }
 
+static void stop_loop(void *base, bool granted UNUSED)
+{
+    event_base_loopbreak(base);
+}
+
+static void test_a_turn_lapses_later_where_those_that_succeed_are_slow(void **state)
+{
+    struct run *run = *state;
+    struct turns *turns = turns_new(run->base);
+    struct turn *turn[3];
+    for (size_t i = 0; i < COUNT_OF(turn); i++)
+        turn[i] = turn_await(turns, "busy", 1, stop_loop, run->base);
+    event_base_dispatch(run->base);
+    usleep(200 * 1000);
+    turn_note_success(turn[0]);
+    int64_t began = now_ms();
+    turn_free(turn[0]);
+    event_base_dispatch(run->base);
+    turn_lapse_in(turn[1], 0);
+    event_base_dispatch(run->base);
+    assert_true(now_ms() - began >= 90);
+    turn_free(turn[1]);
+    turn_free(turn[2]);
+    turns_free(turns);
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -203,6 +231,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(test_input_that_nobody_reads_ends_the_link, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_a_freed_link_makes_no_more_calls, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_turns_come_in_order_and_a_few_at_a_time, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(test_a_turn_lapses_later_where_those_that_succeed_are_slow, set_up,
+                                        tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
