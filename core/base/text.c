@@ -77,10 +77,23 @@ static size_t add_escape(struct buf *out, const char *text, size_t length)
     return MAX(used, 1);
 }
 
+static bool is_printable_ascii(char byte)
+{
+    return byte >= ' ' && byte <= '~';
+}
+
+/* Nearly all text is such, so this sets the speed of everything that shows output. */
+static size_t skip_printable_ascii(const char *text, size_t at, size_t length)
+{
+    while (at < length && is_printable_ascii(text[at]))
+        at++;
+    return at;
+}
+
 void text_escape(struct buf *out, const char *text, size_t length)
 {
     size_t copied = 0;
-    for (size_t at = 0; at < length;) {
+    for (size_t at = 0; (at = skip_printable_ascii(text, at, length)) < length;) {
         uint32_t character = 0;
         size_t used = decode(text + at, length - at, &character);
         if (used > 0 && character != REPLACEMENT && !char_is_hidden(character)) {
@@ -102,11 +115,6 @@ size_t text_cut(const char *text, size_t length, size_t limit)
     while (cut > 0 && limit - cut < 3 && ((unsigned char)text[cut] & 0xC0) == 0x80)
         cut--;
     return cut;
-}
-
-static bool is_printable_ascii(char byte)
-{
-    return byte >= ' ' && byte <= '~';
 }
 
 static bool needs_no_quotes(char byte)

@@ -15,6 +15,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define EVENT_READ 256 /* the line before some output, and little of that output */
 #define QUEUE_LIMIT (16 * MIB)
 #define REPLY_LIMIT (512 * MIB) /* all the output that the router keeps, in base64, and its wrapping */
 
@@ -33,6 +34,7 @@ struct connection {
     struct inbox inbox;
     size_t output_left; /* raw bytes that come before the next line */
     bool of_stderr;
+    int shortcut; /* a pipe, or 0 */
 };
 
 json_object *new_request(const char *action)
@@ -167,15 +169,33 @@ struct pollfd connection_pollfd(const struct connection *connection)
     return (struct pollfd){.fd = connection->fd, .events = POLLIN | (connection->queued > 0 ? POLLOUT : 0)};
 }
 
+void connection_shortcut(struct connection *connection, int pipe)
+{
+    connection->shortcut = pipe;
+}
+
+/* Whatever stops this, a full or broken pipe included, is left to the ordinary way to deal with. */
+static bool take_shortcut(struct connection *connection)
+{
+    if (!connection->shortcut || connection->output_left == 0 || connection->of_stderr ||
+        inbox_waiting(&connection->inbox) > 0)
+        return false;
+    ssize_t moved =
+        splice(connection->fd, NULL, connection->shortcut, NULL, connection->output_left, SPLICE_F_NONBLOCK);
+    connection->output_left -= (size_t)MAX(moved, 0);
+    return moved > 0;
+}
+
 void connection_transfer(struct connection *connection, short revents)
 {
     if (revents & POLLOUT)
         flush(connection);
-    if (!(revents & ~POLLOUT))
+    if (!(revents & ~POLLOUT) || take_shortcut(connection))
         return;
+    bool at_event = connection->shortcut && connection->output_left + inbox_waiting(&connection->inbox) == 0;
     if (inbox_waiting(&connection->inbox) > REPLY_LIMIT)
         connection->failure = "the console sent a line without end";
-    else if (inbox_read(&connection->inbox, connection->fd) <= 0)
+    else if (inbox_read(&connection->inbox, connection->fd, at_event ? EVENT_READ : INBOX_READ) <= 0)
         connection->failure = "the console closed the connection";
 }
 

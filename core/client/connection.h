@@ -37,6 +37,8 @@ bool connection_send(struct connection *connection, json_object *request, int so
 struct pollfd connection_pollfd(const struct connection *connection);
 /* Reads and writes as poll's `revents` allow. */
 void connection_transfer(struct connection *connection, short revents);
+/* Lets streamed standard output go straight into this pipe, without becoming arrivals. 0 ends that. */
+void connection_shortcut(struct connection *connection, int pipe);
 /* False when nothing more has come. */
 bool connection_next(struct connection *connection, struct arrival *arrival);
 /* Why nothing more will come, once connection_next is false; NULL while the connection lives. */

@@ -61,10 +61,13 @@ static void pass_output(struct follower *follower, const struct arrival *arrival
     clear_progress(follower);
     follower->output_seen = true;
     if (arrival->length >= 16 * KIB && !follower->pipe_widened) {
-        fcntl(STDOUT_FILENO, F_SETPIPE_SZ, (int)MIB); /* fewer switches to the reader, if it is a pipe */
+        if (fcntl(STDOUT_FILENO, F_SETPIPE_SZ, (int)MIB) > 0) /* fewer switches to the reader */
+            connection_shortcut(follower->connection, STDOUT_FILENO);
         follower->pipe_widened = true;
     }
     outlet_pass(arrival->of_stderr ? &follower->err : &follower->out, arrival->output, arrival->length);
+    if (follower->out.error)
+        connection_shortcut(follower->connection, 0);
     if (follower->out.error && !follower->deadline)
         follower->deadline = now_ms() + UNREAD_MS;
 }

@@ -3,14 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#define READ_SIZE (256 * KIB)
-
 size_t inbox_waiting(const struct inbox *inbox)
 {
     return inbox->bytes.len - inbox->taken;
 }
 
-ssize_t inbox_read(struct inbox *inbox, int fd)
+ssize_t inbox_read(struct inbox *inbox, int fd, size_t most)
 {
     if (inbox->taken > 0) {
         memmove(inbox->bytes.data, inbox->bytes.data + inbox->taken, inbox_waiting(inbox));
@@ -18,7 +16,7 @@ ssize_t inbox_read(struct inbox *inbox, int fd)
         inbox->searched -= inbox->taken;
         inbox->taken = 0;
     }
-    ssize_t got = read(fd, buf_reserve(&inbox->bytes, READ_SIZE), READ_SIZE);
+    ssize_t got = read(fd, buf_reserve(&inbox->bytes, most), most);
     if (got > 0)
         buf_grew(&inbox->bytes, (size_t)got);
     return got;

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define INBOX_READ (256 * KIB)
+
 struct inbox {
     struct buf bytes;
     size_t taken;
@@ -13,7 +15,7 @@ struct inbox {
 };
 
 /* One read, with its result. It ends the life of what the calls below have returned. */
-ssize_t inbox_read(struct inbox *inbox, int fd);
+ssize_t inbox_read(struct inbox *inbox, int fd, size_t most);
 /* The next whole line without its newline, or NULL. */
 const char *inbox_line(struct inbox *inbox, size_t *length);
 /* Takes up to `most` bytes where they lie, and returns how many. */

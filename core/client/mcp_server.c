@@ -210,7 +210,7 @@ static void serve_line(struct server *server, const char *line, size_t length)
 /* Returns false at the end of the input. */
 static bool serve_input(struct server *server)
 {
-    ssize_t got = inbox_read(&server->inbox, STDIN_FILENO);
+    ssize_t got = inbox_read(&server->inbox, STDIN_FILENO, INBOX_READ);
     if (got < 0)
         return errno == EAGAIN || errno == EINTR;
     size_t length = 0;

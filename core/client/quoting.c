@@ -20,7 +20,9 @@ void quote_brief(struct buf *out, const char *text, size_t most)
 static void add_whole(struct quoter *quoter, struct buf *out, const char *data, size_t length)
 {
     for (size_t at = 0, end = 0; at < length; at = ++end) {
-        while (end < length && data[end] != '\n' && (data[end] != '\r' || quoter->mark[0]))
+        const char *newline = quoter->mark[0] ? memchr(data + at, '\n', length - at) : data + at;
+        end = newline ? (size_t)(newline - data) : length;
+        while (end < length && data[end] != '\n' && data[end] != '\r')
             end++;
         if (!quoter->in_line)
             buf_puts(out, quoter->mark);
