@@ -126,6 +126,7 @@ struct password_prompt {
     const char *hosts; /* folded: all that may get it */
     size_t host_count;
     const char *question; /* NULL for the sudo password; else another PAM question, from the one host named */
+    const char *whose;    /* the host's words, if it wants another password than the login user's */
     const char *rejected_by; /* the host that rejected the last one, or NULL */
 };
 

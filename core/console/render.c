@@ -84,6 +84,8 @@ static void render_password(struct sheet *sheet, const struct subject *subject)
         sheet_say(sheet, (struct pen){.style = STYLE_DIM},
                   "one host first, and no further once one rejects it");
     }
+    if (subject->whose)
+        sheet_say(sheet, (struct pen){.label = "it asks", .mark = MARK_QUOTED}, "%s", subject->whose);
     if (subject->rejected_by)
         sheet_say(sheet, (struct pen){.label = "wrong", .style = STYLE_BAD, .loud_label = true},
                   "%s rejected the last one", subject->rejected_by);

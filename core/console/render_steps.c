@@ -49,6 +49,9 @@ static void render_program(struct sheet *sheet, const struct program_facts *prog
         sheet_exact(sheet, (struct pen){.label = "program", .style = i > 0 ? STYLE_WARNING : STYLE_PLAIN},
                     &text);
     }
+    if (program->through_env_on)
+        sheet_say(sheet, (struct pen){.label = "note"},
+                  "on %s it starts through /usr/bin/env, to set cwd or env", program->through_env_on);
     if (program->writable_on) {
         words_quote(&text, name);
         sheet_say(sheet, (struct pen){.label = "WARNING", .style = STYLE_ALARM, .loud_label = true},

@@ -38,6 +38,7 @@ void subject_of_password(struct subject *subject, const struct password_prompt *
         .targets = {.hosts = xstrdup(what->hosts), .count = what->host_count},
     };
     replace_string(&subject->question, what->question);
+    replace_string(&subject->whose, what->whose);
     replace_string(&subject->rejected_by, what->rejected_by);
 }
 
@@ -51,6 +52,7 @@ void subject_free(struct subject *subject)
     free(subject->missing);
     free(subject->stale);
     free(subject->question);
+    free(subject->whose);
     free(subject->rejected_by);
     strlist_free(&subject->running);
 }

@@ -27,6 +27,7 @@ struct subject {
     char *stale;
 
     char *question;
+    char *whose;
     char *rejected_by;
 
     struct strlist running;

@@ -82,6 +82,11 @@ static const char *is_writable(const struct prompt_host *host, size_t program)
     return flag(takes_part(host) && host->offer->programs[program].writable);
 }
 
+static const char *goes_through_env(const struct prompt_host *host, size_t program)
+{
+    return flag(takes_part(host) && host->offer->programs[program].through_env);
+}
+
 static void add_group(const char *value, void *names_pointer, void *groups_pointer)
 {
     struct strlist *names = names_pointer;
@@ -182,7 +187,8 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
     targets->programs = xcalloc(targets->program_count, sizeof(*targets->programs));
     for (size_t i = 0; i < targets->program_count; i++)
         targets->programs[i] =
-            (struct program_facts){group_paths(prompt, i), hosts_that(prompt, is_writable, i)};
+            (struct program_facts){group_paths(prompt, i), hosts_that(prompt, is_writable, i),
+                                   hosts_that(prompt, goes_through_env, i)};
 }
 
 void targets_free(struct targets *targets)
@@ -190,6 +196,7 @@ void targets_free(struct targets *targets)
     for (size_t i = 0; i < targets->program_count; i++) {
         free_groups(&targets->programs[i].paths);
         free(targets->programs[i].writable_on);
+        free(targets->programs[i].through_env_on);
     }
     free(targets->programs);
     free_groups(&targets->left_out);

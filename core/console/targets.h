@@ -18,6 +18,7 @@ struct grouping {
 struct program_facts {
     struct grouping paths; /* "" where it is looked up when its step starts; `hosts` only if they differ */
     char *writable_on;
+    char *through_env_on;
 };
 
 /* Each string is a folded set of hosts, or NULL if there are none. */

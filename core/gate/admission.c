@@ -1,6 +1,7 @@
 #include "core/gate/admission.h"
 
 #include "core/base/text.h"
+#include "core/gate/escalation.h"
 #include "core/gate/hooks.h"
 #include "core/gate/journal.h"
 #include "core/gate/programs.h"
@@ -118,6 +119,7 @@ static bool resolve_programs(const struct rules *rules, struct approved *job, st
                 return false;
             program->writable = program->path && step->privileged && !rules->login_is_root &&
                                 program_is_writable(program->path);
+            program->through_env = step_needs_env(rules, step);
         }
     }
     return true;

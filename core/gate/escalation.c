@@ -59,6 +59,17 @@ static enum via choose_via(const struct rules *rules, const struct step *step, e
     return rules->policy.use_pkexec ? VIA_PKEXEC : VIA_SUDO;
 }
 
+static bool has_closed_cwd(const struct step *step)
+{
+    return step->cwd && access(step->cwd, X_OK) != 0 && errno == EACCES;
+}
+
+bool step_needs_env(const struct rules *rules, const struct step *step)
+{
+    enum via via = choose_via(rules, step, RIGHTS_OF_STEP);
+    return via != VIA_NOTHING && (has_closed_cwd(step) || (via == VIA_PKEXEC && step->env.count > 0));
+}
+
 static void add_opening(const struct plan *plan, bool may_ask, struct strlist *argv)
 {
     strlist_add(argv, via_name(plan->via));
@@ -113,7 +124,7 @@ static bool plan_escalated(struct plan *plan, struct runtime *runtime, const str
         variables = &none;
     }
     plan->program_at = plan->argv.count;
-    bool closed_cwd = for_step && step->cwd && access(step->cwd, X_OK) != 0 && errno == EACCES;
+    bool closed_cwd = for_step && has_closed_cwd(step);
     if (closed_cwd)
         plan->cwd = NULL;
     if ((closed_cwd || variables->count > 0) &&

@@ -36,6 +36,9 @@ void plan_probe(const struct plan *plan, struct strlist *argv);
 /* Arguments for plan->path that kill a group with the command's own rights, asking nothing. */
 void plan_kill(const struct plan *plan, pid_t group, struct strlist *argv);
 
+/* Whether sudo or pkexec would have to run the step's commands through env. */
+bool step_needs_env(const struct rules *rules, const struct step *step);
+
 const char *via_name(enum via via);
 
 /* Whether a live sudo or pkexec has come as far as the command. */

@@ -75,6 +75,8 @@ enter() {
 
 follow() {
     [ $((followed += 1)) -le 40 ] || refuse "$path leads through a loop of symbolic links"
+    # What these say is not where they lead, if the process is in a container.
+    case $1 in /proc/[0-9]*/*) refuse "$1 is a link into a process, which no file step follows" ;; esac
     steady=yes
     [ "$links" = open ] || is_steady "$1" || steady=''
     target=$(readlink "$1" && echo .) || refuse "cannot read the link $1"
@@ -116,7 +118,11 @@ resolve() {
             ;;
         esac
     done
-    [ ! -d "$real/" ] || refuse "${real:-/} is a directory, not a regular file"
+    [ ! -d "$real/" ] || refuse "${real:-/} is a directory, not a regular file; name a file in it"
+    case $kind:$real in
+    read:*) ;;
+    *:/proc/* | *:/sys/*) refuse "$real belongs to the kernel and cannot be replaced; run sysctl or tee" ;;
+    esac
     folder=${real%/*} name=${real##*/}
 }
 

@@ -1,6 +1,7 @@
 #include "core/gate/file_policy.h"
 
 #include "core/base/files.h"
+#include "hostsdb/allowlist.h"
 #include "hostsdb/document.h"
 #include "hostsdb/policy.h"
 
@@ -8,12 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define ALLOWLIST_FILE "/etc/fleetgate/allowlist"
-
 void policy_files_list(struct strlist *paths, const char *config)
 {
     strlist_add(paths, SYSTEM_POLICY_PATH);
-    strlist_add(paths, ALLOWLIST_FILE);
+    strlist_add(paths, ALLOWLIST_PATH);
     char *own = config_path(DOCUMENT_NAME, &(struct problem){0});
     if (own)
         strlist_adopt(paths, own);
@@ -38,7 +37,7 @@ bool policy_files_check(const struct step *step, struct problem *problem)
         return true;
     struct buf path = {0};
     add_plain_spelling(&path, step->file.path);
-    bool named = strcmp(buf_text(&path), ALLOWLIST_FILE) == 0 ||
+    bool named = strcmp(buf_text(&path), ALLOWLIST_PATH) == 0 ||
                  fnmatch("*/fleetgate/" DOCUMENT_NAME, buf_text(&path), 0) == 0;
     buf_free(&path);
     return !named || fail(problem,

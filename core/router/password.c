@@ -4,6 +4,7 @@
 #include "core/router/record.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_TRIES 3
 #define GATHER_TICKS 3
@@ -176,6 +177,15 @@ static bool may_get_shared(const struct run *run)
            (run->state > RUN_OFFERED || approval_key(run->job->approval) != APPROVED_ONE);
 }
 
+/* sudoers and polkit can ask for root's password, or an administrator's. */
+static bool names_login_user(const struct run *run)
+{
+    char *ending = xasprintf(" for %s:", run->channel.peer->hello.user);
+    bool named = strstr(run->asking->question.text, ending) != NULL;
+    free(ending);
+    return named;
+}
+
 static void ask_operator(struct run *run, bool for_all)
 {
     struct job *job = run->job;
@@ -186,6 +196,8 @@ static void ask_operator(struct run *run, bool for_all)
         for_all ? fold_hosts(job, may_get_shared, &what.host_count) : xstrdup(run->name);
     what.hosts = passwords->prompt_hosts;
     what.question = run->asking->question.is_password ? NULL : run->asking->question.text;
+    if (!what.question && !names_login_user(run))
+        what.whose = run->asking->question.text;
     what.rejected_by = run->asking->rejections > 0 && !what.question ? run->name : NULL;
     passwords->prompt = console_ask_password(job->router->console, &what, on_typed, job);
 }

@@ -104,7 +104,8 @@ void upload_continue(struct run *run)
     struct source_file *source = run->job->source;
     if (!upload || upload->reading)
         return;
-    size_t size = MAX(MIN(IN_FLIGHT_IN_ALL / run->job->in_state[RUN_RUNNING], FRAME_CHUNK), SMALLEST_CHUNK);
+    size_t share = IN_FLIGHT_IN_ALL / MAX(run->job->in_state[RUN_RUNNING], 1);
+    size_t size = MAX(MIN(share, FRAME_CHUNK), SMALLEST_CHUNK);
     size_t length = (size_t)MIN(MIN(size, upload->credit), source->size - upload->offset);
     if (length == 0 || evbuffer_get_length(channel_output(&run->channel)) > size + FRAME_HEADER_SIZE)
         return;

@@ -169,6 +169,8 @@ void offer_write(struct evbuffer *output, uint32_t job, const struct offer *offe
         set_plain(program, "path", offer->programs[i].path, PATH_MAX);
         if (offer->programs[i].writable)
             js_set_bool(program, "writable", true);
+        if (offer->programs[i].through_env)
+            js_set_bool(program, "through_env", true);
     }
     send_json(output, FRAME_OFFER, job, json);
 }
@@ -178,7 +180,8 @@ static bool read_program(json_object *json, const char *asked, struct program *p
                          struct problem *problem)
 {
     if (!get_copy(json, "path", PATH_MAX, &program->path, problem) ||
-        !js_get_bool(json, "writable", &program->writable, problem))
+        !js_get_bool(json, "writable", &program->writable, problem) ||
+        !js_get_bool(json, "through_env", &program->through_env, problem))
         return false;
     if (program->path && (program->path[0] != '/' || strcmp(basename(program->path), basename(asked)) != 0))
         return fail(problem, "it offered another program than the one requested");

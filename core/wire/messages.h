@@ -45,6 +45,7 @@ struct program {
     char *path;    /* absolute, under the name asked for (links not followed); NULL: looked up when its step
                       starts */
     bool writable; /* it runs with privilege, and the login user can overwrite or replace it */
+    bool through_env; /* sudo or pkexec is to run env, which sets its directory or variables */
 };
 
 struct offer {

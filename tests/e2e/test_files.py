@@ -177,6 +177,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(site):
             ("/srv", "is a directory"), ("/", "is a directory"), ("/dev/null", "character special"),
             ("/srv/fifo", "is a fifo"), ("/srv/no/file", "/srv/no does not exist"), ("/srv/loop", "loop"),
             ("/srv/twice/", "not a directory")]),
+        (write("/proc/1/root/srv/twice"), "into a process"), (write("/proc/sys/kernel/hostname"), "sysctl"),
         (read("/srv/none"), "no such file"), (edit("/srv/none"), "no such file"),
         (write("/srv/ro/file"), "Read-only file system"), (write("/srv/full/file", "x" * 70_000), "No space left"),
         (write("/srv/twice", owner="nobody-here"), "no such user"), (write("/srv/" + "n" * 256), "too long"),
@@ -315,6 +316,17 @@ def test_g1_a_tool_that_the_login_user_can_write_is_not_run_as_root(site):
     assert reply["cause"] == "not_started" and "/usr/bin/mv" in reply["message"]
 
 
+def test_the_new_file_is_on_disk_before_the_swap_and_its_name_before_the_reply(site):
+    for tool in ("sync", "mv"):
+        site.host.sh(f"cp /usr/bin/{tool} /opt")
+        site.host.write(f"/usr/bin/{tool}", f'#!/bin/sh\necho {tool} $(realpath -- "$1") >> /tmp/calls\n'
+                                            f'exec /opt/{tool} "$@"\n', 0o755)
+    site.run(write("/srv/file"))
+    first, second, third = site.host.read("/tmp/calls").splitlines()
+    assert first.startswith("sync /srv/") and first.endswith(".new")
+    assert second.startswith("mv ") and third == "sync /srv"
+
+
 def test_a_sudo_password_is_asked_for_once_and_bash_serves_as_sh(lab):
     site = Site(lab, password="letmein")
     site.host.sh("ln -sf bash /usr/bin/sh; echo old > /srv/file")
@@ -323,6 +335,12 @@ def test_a_sudo_password_is_asked_for_once_and_bash_serves_as_sh(lab):
     site.console.type_line("sudo password", "letmein")
     results = site.client.reply(job)["steps"]
     assert states(results) == ["changed", "created", "restored", "read"] and stdout(results[3]) == "new\n"
+
+
+def test_a_sudoers_rule_without_the_shell_refuses_the_step(lab):
+    site = Site(lab, sudoers="ops ALL=(ALL) NOPASSWD: /usr/bin/id\nDefaults !authenticate")
+    reply = site.client.reply(site.start(write("/srv/file")))
+    assert reply["cause"] == "not_started" and "/bin/sh" in reply["message"]
 
 
 def test_c14_the_secret_reaches_the_file_and_nothing_else(lab, site):

@@ -116,15 +116,16 @@ def test_a_cancel_or_the_time_limit_ends_the_whole_group(lab):
 def test_c13_roots_processes_that_cannot_be_killed_are_lost(lab):
     hosts = [lab.host("web01", sudoers="ops ALL=(root) NOPASSWD: /usr/bin/sh"),
              lab.host("web02", password="right", sudoers="Defaults timestamp_timeout=0\nops ALL=(ALL) ALL"),
-             lab.host("web03", password="right")]
+             lab.host("web03", password="right"),
+             lab.host("web04", sudoers="ops ALL=(root) NOPASSWD: /usr/bin/sh, /usr/bin/kill -KILL -- -*")]
     desk = Desk(lab)
-    job = desk.start(hosts=["web[01-03]"], argv=STUBBORN)
+    job = desk.start(hosts=["web[01-04]"], argv=STUBBORN)
     desk.type("right")
     wait_until(lambda: all(host.pids("sleep") for host in hosts))
     desk.client.send(action="cancel", job=job)
     results = desk.client.reply(job)["results"]
     assert [(results[host.name]["cause"], bool(host.pids("sleep"))) for host in hosts] == [
-        ("lost", True), ("lost", True), ("killed", False)]
+        ("lost", True), ("lost", True), ("killed", False), ("killed", False)]
 
 
 def test_no_shell_refuses_inline_code_before_any_prompt(lab):

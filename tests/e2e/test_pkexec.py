@@ -8,9 +8,9 @@ from lab.desk import Desk
 RULE = 'polkit.addRule(function(action, subject) { if (subject.user == "ops") return polkit.Result.%s; });\n'
 
 
-def polkit_host(lab, result, name="web01"):
-    host = lab.host(name, password="right", sudo="none", policy={"escalation": "pkexec"})
-    host.write("/etc/polkit-1/rules.d/00-lab.rules", RULE % result)
+def polkit_host(lab, result, more_rules=""):
+    host = lab.host(password="right", sudo="none", policy={"escalation": "pkexec"})
+    host.write("/etc/polkit-1/rules.d/00-lab.rules", RULE % result + more_rules)
     host.mkdir("/run/dbus")
     host.sh("dbus-daemon --system --fork --nopidfile")
     host.spawn("/usr/lib/polkit-1/polkitd", "--no-debug", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -42,6 +42,12 @@ def test_polkits_refusal_or_absence_is_not_started(lab):
     assert [result["cause"] for result in results.values()] == ["not_started"] * 2
     assert "Not authorized" in results["web01"]["message"] and "authority" in results["web02"]["message"]
     assert not any(host.marks() for host in hosts)
+
+
+def test_among_polkits_administrators_the_login_user_comes_first(lab):
+    admins = 'polkit.addAdminRule(function() { return ["unix-user:other", "unix-user:ops"]; });'
+    web = polkit_host(lab, "AUTH_ADMIN", admins)
+    assert Desk(lab).run("right", argv=MARK)["status"] == "ok" and web.marks() == 1
 
 
 def test_polkits_password_is_asked_on_the_console(lab):

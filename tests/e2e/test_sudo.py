@@ -29,6 +29,7 @@ def test_run_as_cwd_and_env_reach_the_command(lab):
     assert [stdout(step) for step in reply["steps"]] == [
         "root / noninteractive /root\n", "other /var/tmp text /srv\n", "other /srv/closed noninteractive /home/other\n",
         "INPUT\n"]
+    assert desk.shown.count("starts through /usr/bin/env") == sum("COMMAND=/usr/bin/env" in x for x in web.syslog) == 1
     assert sum("COMMAND=/usr/bin/tr a-z A-Z" in line for line in web.syslog) == 1
 
     assert_not_started(desk.run(argv=MARK, cwd="/srv/none"), "/srv/none")

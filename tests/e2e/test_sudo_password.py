@@ -8,6 +8,7 @@ import pytest
 
 from lab import MARK, exit_code, stdout, wait_until
 from lab.desk import PASSWORD_PROMPT, Desk
+from lab.machine import hash_password
 
 RIGHT = "right-Zq7 ü'\"$x"
 OTHER = "other-Kw3"
@@ -89,12 +90,22 @@ def test_without_a_ticket_one_password_serves_every_stage_and_step(lab):
     assert [stdout(step) for step in reply["steps"]] == ["0\n", "root\n"]
 
 
+def test_the_prompt_tells_when_sudo_wants_another_accounts_password(lab):
+    web = lab.host(password=RIGHT, sudoers="Defaults rootpw\nops ALL=(ALL) ALL")
+    web.sh('usermod -p "$HASH" root', env={"HASH": hash_password(OTHER)})
+    desk = Desk(lab)
+    job = desk.start(argv=MARK)
+    assert "password for root" in desk.type(OTHER)
+    assert desk.client.reply(job)["status"] == "ok"
+
+
 def test_a_typo_reaches_one_host(lab):
     hosts = lab.hosts(3, password=RIGHT)
     desk = Desk(lab)
     job = desk.start(hosts=["web[01-03]"], argv=MARK)
     assert desk.recipients("typo") == "web[01-03]"
-    assert "rejected" in desk.type(RIGHT)
+    again = desk.type(RIGHT)
+    assert "rejected" in again and "it asks" not in again
     assert statuses(desk.client.reply(job)) == ["ok"] * 3
     assert sorted(failures(*hosts)) == [0, 0, 1] and [host.marks() for host in hosts] == [1] * 3
 

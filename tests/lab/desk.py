@@ -13,11 +13,12 @@ class Desk:
     def __init__(self, lab: Lab) -> None:
         self.console = lab.console()
         self.client = lab.connect()
+        self.shown = ""  # The last prompt that was approved.
 
     def start(self, key: str = "y", **request: Any) -> str:
         """Send a request, for web01 unless it names hosts, approve it, and return its id."""
         job = self.client.send(**({} if "hosts" in request else {"host": "web01"}), **request)
-        self.console.approve(key=key)
+        self.shown = self.console.approve(key=key)
         return job
 
     def run(self, *passwords: str, **request: Any) -> Json:

@@ -1,0 +1,82 @@
+"""The gate keeps its promises itself, whatever a router sends it."""
+
+import json
+import re
+import struct
+import uuid
+
+from hostile_gate import ANSWER, HELLO, OFFER, REQUEST, RESULT, frame
+from lab import MARK, timestamp
+
+REQUEST_GRANTED, REVOKE = 3, 8
+
+
+class Link:
+    def __init__(self, host):
+        version = re.search(r"greeting (\S+)", host.run("fleetgated", "--serve", "none").stdout)[1]
+        self.gate = host.spawn("timeout", "60", "fleetgated", "--serve", version, user="ops")
+        self.job = 0
+        while b"greeting" not in self.gate.stdout.readline():
+            assert self.gate.poll() is None
+        self.hello = self.receive(HELLO)
+
+    def send(self, kind, payload=b"", job=None):
+        self.gate.stdin.write(frame(kind, job or self.job, payload))
+        self.gate.stdin.flush()
+
+    def receive(self, *wanted):
+        while True:
+            length, _, kind = struct.unpack(">IIB3x", self.gate.stdout.read(12))
+            payload = self.gate.stdout.read(length)
+            if kind in wanted:
+                return json.loads(payload)
+
+    def order(self, kind, session=1, token=None, **fields):
+        self.job += 1
+        request = {"id": "x", "time": timestamp(), "argv": MARK, "privileged": False, **fields}
+        self.send(kind, {"token": token or uuid.uuid4().hex, "session": session, "request": request})
+        return self.receive(OFFER, RESULT)
+
+    def answer(self, offer, grant=False):
+        self.send(ANSWER, {"challenge": offer["challenge"], "grant": grant})
+        return self.receive(RESULT)["outcome"]
+
+    def by_grant(self, **fields):
+        return self.order(REQUEST_GRANTED, **fields)["outcome"]
+
+
+def test_c4_no_frame_makes_a_host_eligible(lab):
+    web = lab.host()
+    link = Link(web)
+    assert not link.hello["eligible"]
+    assert link.order(REQUEST, policy={"unattended_eligible": True})["outcome"] == "invalid"
+    assert link.answer(link.order(REQUEST), grant=True) == "ok"
+    assert link.by_grant() == "refused" and web.marks() == 1
+
+
+def test_c8_the_gate_checks_its_own_grant(lab):
+    web = lab.host(eligible=True)
+    link = Link(web)
+    assert link.by_grant() == "refused"
+    assert link.answer(link.order(REQUEST, privileged=True), grant=True) == "ok" and link.by_grant() == "refused"
+    assert link.answer(link.order(REQUEST), grant=True) == "ok" and link.by_grant() == "ok"
+    assert link.by_grant(session=2) == link.by_grant(privileged=True) == link.by_grant(forward_agent=True) == "refused"
+    link.send(REVOKE, job=1)
+    assert link.by_grant() == "refused" and web.marks() == 3
+
+
+def test_c3_an_answer_fits_one_offer_once(lab):
+    web = lab.host()
+    link = Link(web)
+    first = link.order(REQUEST)
+    second = link.order(REQUEST)
+    assert link.answer(first) == "refused"
+    link.send(ANSWER, {"challenge": second["challenge"]})
+
+    token = uuid.uuid4().hex
+    offer = link.order(REQUEST, token=token)
+    assert link.answer(offer) == "ok"
+    link.send(ANSWER, {"challenge": offer["challenge"]})
+    assert link.order(REQUEST, token=token)["outcome"] == "refused"
+    link.gate.finish()
+    assert web.marks() == 1
