@@ -130,11 +130,16 @@ static bool write_slice(struct exec_channel *channel)
     char slice[WRITE_SLICE];
     struct evbuffer *output = channel->flow->output;
     size_t room = MIN(sizeof(slice), ssh_channel_window_size(channel->ssh));
-    ev_ssize_t length = room > 0 ? evbuffer_copyout(output, slice, room) : 0;
-    if (length <= 0)
+    size_t length = MIN(room, evbuffer_get_length(output));
+    if (length == 0)
         return false;
-    int written = ssh_channel_write(channel->ssh, slice, (uint32_t)length);
-    explicit_bzero(slice, (size_t)length); /* it may hold a password (C5) */
+    bool in_pieces = evbuffer_get_contiguous_space(output) < length;
+    if (in_pieces)
+        evbuffer_copyout(output, slice, length);
+    const void *data = in_pieces ? (void *)slice : evbuffer_pullup(output, (ev_ssize_t)length);
+    int written = ssh_channel_write(channel->ssh, data, (uint32_t)length);
+    if (in_pieces)
+        explicit_bzero(slice, length); /* it may hold a password (C5) */
     if (written < 0)
         channel->closed = true;
     if (written <= 0)
@@ -182,7 +187,8 @@ static void read_input(struct exec_channel *channel)
         if (ssh_event_dopoll(channel->poller, 0) == SSH_ERROR && session_is_dead(channel->session))
             return;
     } while (*total - before >= LIBSSH_READ && *total < stop);
-    if (channel->data_bytes >= channel->widen_at && !channel->closed)
+    /* While the router lags behind, a wider window would only lengthen the queue that new frames wait in. */
+    if (*total < stop && channel->data_bytes >= channel->widen_at && !channel->closed)
         widen_window(channel);
 }
 

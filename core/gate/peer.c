@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define SMALL_READ (4 * KIB - 64) /* with libevent's own header, one page */
-#define LARGE_READ (512 * KIB - 64)
+#define LARGE_READ (FRAME_HEADER_SIZE + FRAME_CHUNK)
 #define LARGE_FRAME (16 * KIB)
 #define WIDE_PIPE MIB
 #define FULL_AT (256 * KIB)
@@ -28,7 +28,8 @@ struct peer {
     bool busy;    /* large frames are coming in */
     bool blocked; /* waiting for `writable` */
     bool was_full;
-    bool widened;
+    bool input_widened;
+    bool output_widened;
     bool ending;
 };
 
@@ -83,6 +84,13 @@ struct evbuffer *peer_output(struct peer *peer)
     return peer->output;
 }
 
+static void widen(int pipe, bool *done)
+{
+    if (!*done)
+        fcntl(pipe, F_SETPIPE_SZ, WIDE_PIPE);
+    *done = true;
+}
+
 void peer_send(struct peer *peer, const struct frame *frame)
 {
     if (frame->length < LARGE_FRAME || evbuffer_get_length(peer->output) > 0) {
@@ -90,9 +98,7 @@ void peer_send(struct peer *peer, const struct frame *frame)
         return;
     }
     int fd = event_get_fd(peer->writable);
-    if (!peer->widened)
-        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE);
-    peer->widened = true;
+    widen(fd, &peer->output_widened);
     char header[FRAME_HEADER_SIZE];
     frame_encode_header(header, frame);
     struct iovec parts[] = {{header, sizeof(header)}, {(char *)frame->payload, frame->length}};
@@ -107,16 +113,23 @@ void peer_send(struct peer *peer, const struct frame *frame)
     }
 }
 
-/* Not evbuffer_read, which takes 4 KiB at a time. */
+/*
+ * Not evbuffer_read, which takes 4 KiB at a time. A large frame is read up to its end and no further, into
+ * room that its first read left, so that it need not be moved.
+ */
 static bool read_more(struct peer *peer, int fd)
 {
     struct evbuffer_iovec room;
-    if (evbuffer_reserve_space(peer->input, peer->busy ? LARGE_READ : SMALL_READ, &room, 1) != 1)
+    size_t missing = MIN(frame_missing(peer->input), LARGE_READ);
+    size_t wanted = missing > 0 ? missing : peer->busy ? LARGE_READ : SMALL_READ;
+    if (evbuffer_reserve_space(peer->input, (ev_ssize_t)wanted, &room, 1) != 1)
         allocated(NULL);
-    ssize_t got = read(fd, room.iov_base, room.iov_len);
+    ssize_t got = read(fd, room.iov_base, wanted);
     if (got <= 0)
         return got < 0 && errno == EAGAIN;
-    peer->busy = (size_t)got >= SMALL_READ;
+    peer->busy = (size_t)got >= SMALL_READ || (peer->busy && missing > 0);
+    if (peer->busy)
+        widen(fd, &peer->input_widened);
     room.iov_len = (size_t)got;
     evbuffer_commit_space(peer->input, &room, 1);
     peer->heard_at = now_ms();

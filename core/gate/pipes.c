@@ -116,9 +116,14 @@ struct feed {
     bool widened;
 };
 
+static bool is_waiting(const struct feed *feed)
+{
+    return feed->first.len > 0 || evbuffer_get_length(feed->queue) > 0;
+}
+
 static void update(struct feed *feed)
 {
-    bool waiting = feed->first.len > 0 || evbuffer_get_length(feed->queue) > 0;
+    bool waiting = is_waiting(feed);
     if (!feed->writable && waiting)
         event_active(feed->dropping, 0, 0);
     else if (feed->writable && feed->started && waiting)
@@ -139,23 +144,28 @@ static void on_dropping(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
         feed->consumed(feed->arg, length);
 }
 
+static size_t note_write(struct feed *feed, ssize_t written)
+{
+    if (written < 0 && errno != EAGAIN)
+        close_watched(&feed->writable);
+    if (written >= (ssize_t)USUAL_PIPE / 2 && !feed->widened) {
+        feed->widened = true;
+        fcntl(event_get_fd(feed->writable), F_SETPIPE_SZ, WIDE_PIPE);
+    }
+    return (size_t)MAX(written, 0);
+}
+
 static void on_writable(evutil_socket_t fd, short what UNUSED, void *arg)
 {
     struct feed *feed = arg;
     bool of_first = feed->first.len > 0;
-    ssize_t written =
-        of_first ? write(fd, feed->first.data, feed->first.len) : evbuffer_write(feed->queue, fd);
-    if (written < 0 && errno != EAGAIN)
-        close_watched(&feed->writable);
+    size_t written = note_write(feed, of_first ? write(fd, feed->first.data, feed->first.len)
+                                               : evbuffer_write(feed->queue, fd));
     if (written > 0 && of_first)
-        feed->first = (struct text){feed->first.data + written, feed->first.len - (size_t)written};
-    if (written >= (ssize_t)USUAL_PIPE / 2 && !feed->widened) {
-        feed->widened = true;
-        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE);
-    }
+        feed->first = (struct text){feed->first.data + written, feed->first.len - written};
     update(feed);
     if (written > 0 && !of_first && feed->consumed)
-        feed->consumed(feed->arg, (size_t)written);
+        feed->consumed(feed->arg, written);
 }
 
 struct feed *feed_new(struct event_base *base, int fd, struct text first,
@@ -178,9 +188,13 @@ void feed_start(struct feed *feed)
 
 void feed_add(struct feed *feed, const char *data, size_t length)
 {
-    if (evbuffer_add(feed->queue, data, length) != 0)
+    bool is_next = feed->writable && feed->started && !is_waiting(feed);
+    size_t written = is_next ? note_write(feed, write(event_get_fd(feed->writable), data, length)) : 0;
+    if (written < length && evbuffer_add(feed->queue, data + written, length - written) != 0)
         allocated(NULL);
     update(feed);
+    if (written > 0 && feed->consumed)
+        feed->consumed(feed->arg, written);
 }
 
 void feed_lend(struct feed *feed, struct text text)

@@ -234,7 +234,7 @@ int router_run(const struct router_options *options)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Fixed thresholds give large captures mappings of their own, which go back to the kernel when freed. */
-    mallopt(M_MMAP_THRESHOLD, (int)MIB);
+    mallopt(M_MMAP_THRESHOLD, (int)(384 * KIB));
     mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
 
     struct router router = {.options = options, .base = console_loop_new()};

@@ -37,6 +37,15 @@ enum frame_status frame_peek(struct evbuffer *input, size_t limit, struct frame 
     return FRAME_READY;
 }
 
+size_t frame_missing(struct evbuffer *input)
+{
+    struct header header;
+    if (evbuffer_copyout(input, &header, sizeof(header)) < (ev_ssize_t)sizeof(header))
+        return 0;
+    size_t size = sizeof(header) + be32toh(header.length);
+    return size - MIN(size, evbuffer_get_length(input));
+}
+
 void frame_drain(struct evbuffer *input, const struct frame *frame)
 {
     if (frame->type == FRAME_SECRET || frame->type == FRAME_PASSWORD)

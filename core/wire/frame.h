@@ -75,6 +75,8 @@ enum frame_status {
 /* Looks at the next frame. frame_drain() then removes it, and wipes it first if it carries a secret. */
 enum frame_status frame_peek(struct evbuffer *input, size_t limit, struct frame *frame);
 void frame_drain(struct evbuffer *input, const struct frame *frame);
+/* How many bytes the next frame still lacks; 0 if that is not yet known. */
+size_t frame_missing(struct evbuffer *input);
 
 /* Writes the header and `length` bytes from `payload`. */
 void frame_write(struct evbuffer *output, const struct frame *frame);

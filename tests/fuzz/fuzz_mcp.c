@@ -22,7 +22,8 @@ static void check_request(json_object *tool, const struct plan *plan, const stru
         assert(strcmp(json_object_get_string(json_object_array_get_idx(argv, i)),
                       fields->steps[0].stages[0].items[i]) == 0);
     /* A host that was named must never turn into this machine. */
-    if (fields->action == ACTION_EXEC && field_text(plan->arguments, "host")[0])
+    if (fields->action == ACTION_EXEC &&
+        json_object_get_string_len(json_object_object_get(plan->arguments, "host")) > 0)
         assert(fields->hosts.count > 0);
 }
 

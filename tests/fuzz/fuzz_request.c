@@ -60,12 +60,28 @@ static void check_way_to_gate(struct request *request)
     buf_free(&payload);
 }
 
+/* No field is known by a part of its name. */
+static void check_longer_name(struct text line)
+{
+    const char *end = line.len > 2 && line.data[1] == '"' ? memchr(line.data + 2, '"', line.len - 2) : NULL;
+    if (!end)
+        return;
+    struct buf changed = {0};
+    size_t before = (size_t)(end - line.data);
+    buf_add(&changed, line.data, before);
+    buf_printf(&changed, "\\u%04zx", line.len % 8);
+    buf_add(&changed, end, line.len - before);
+    assert(!parse_request((struct text){changed.data, changed.len}));
+    buf_free(&changed);
+}
+
 void fuzz(struct text input)
 {
     struct request *request = parse_request(input);
     if (!request)
         return;
     check_fields(request);
+    check_longer_name(input);
     if (request_fields(request)->action == ACTION_EXEC)
         check_way_to_gate(request);
     struct buf line = {0};
