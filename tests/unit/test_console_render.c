@@ -97,7 +97,7 @@ static void test_c6_cues_never_come_from_outside(void **state UNUSED)
 static void test_c1_hosts_that_differ_are_named(void **state UNUSED)
 {
     struct fixture *f = prepare("'argv':['id','-u'],'privileged':false");
-    f->programs[0][0] = (struct program){(char *)"/opt/id", true};
+    f->programs[0][0] = (struct program){.path = (char *)"/opt/id", .writable = true};
     f->programs[1][0].path = f->programs[2][0].path = (char *)"/usr/bin/id";
     f->hellos[0] = (struct hello){.user = "root", .root = true};
     f->offers[0].privileged = true;
