@@ -5,6 +5,9 @@
 #
 # It answers with records that end in a NUL, and takes one order a line. When its input ends, for whatever
 # reason, it undoes what was not finished: that is what makes it safe to kill the gate.
+#
+# Every sh on Linux has `test -ef`, and shellcheck does not see the calls through `try` and `trap`.
+# shellcheck disable=SC3013,SC2317
 
 PATH=/usr/bin:/bin LC_ALL=C
 export PATH LC_ALL

@@ -9,8 +9,8 @@
 #define MOST_JOBS 1024
 #define MOST_RUNNING 200 /* each takes three or more of the usual 1,024 descriptors */
 #define UNCOLLECTED_MS 30000
-#define UNSPOOLED_MS ((int64_t)24 * 3600 * 1000) /* how long a gate stays for a result that it cannot spool  \
-                                                  */
+/* How long a gate stays for a result that it cannot spool. */
+#define UNSPOOLED_MS ((int64_t)24 * 3600 * 1000)
 
 struct started {
     TAILQ_ENTRY(started) entry;

@@ -120,8 +120,8 @@ struct job {
     struct run *trial;    /* the host of the key c */
     bool has_started;
     size_t batches_since_key;
-    size_t failures; /* since the last key */
-    bool halted;     /* nothing more may start */
+    size_t failures;      /* since the last key */
+    bool halted;          /* nothing more may start */
     bool prompt_told_end; /* its prompt left a line on the console that says why nothing runs */
     bool cancelled;
     struct passwords *passwords;

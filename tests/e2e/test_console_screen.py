@@ -137,7 +137,8 @@ def test_c6_hidden_characters_are_refused_or_escaped(lab):
     assert not console.keys()
 
     text = "\x1b]0;owned\a\x1b[1A\r[y] run\nready\n\x9b2J\u202e"
-    job = client.send(host="web01", steps=[{"write": {"path": "/tmp/f", "content": text}}, {"argv": ["cat"], "stdin": text}])
+    job = client.send(host="web01", steps=[{"write": {"path": "/tmp/f", "content": text}},
+                                           {"argv": ["cat"], "stdin": text}])
     assert console.prompt("[y]").count("│ \\x1b]0;owned\\x07\\x1b[1A\\r\\x5by] run\n         │ ready\n") == 2
     assert_no_forgery(console)
     console.answer("y")
@@ -278,7 +279,8 @@ def test_a_resize_wraps_the_prompt_anew(lab):
     for columns in (40, 133, 250, 80):
         console.resize(columns, 30)
         rule = "── Run as ROOT on 1 host ".ljust(columns, "─")
-        screen = console.prompt(re.compile(rf"\Aready.*\n{rule}\n.*\[\?\] help$", re.S))
+        # Until it is drawn anew, the emulator shows the old rows cut short, without the last word.
+        screen = console.prompt(re.compile(rf"\Aready.*\n{rule}\n.*9'\n.*\[\?\] help$", re.S))
         assert read_request(body(screen))["pipeline"] == [argv]
     console.answer("y")
     assert client.reply(job)["status"] == "ok"

@@ -24,7 +24,8 @@ def assert_restored(lab, terminal):
 
 
 def test_tmux_is_refused_even_with_its_variables_unset(lab):
-    terminal = lab.terminal(*TMUX, "env -i HOME=/home/op /usr/local/bin/fleetgate; echo status $?; sleep 60", columns=400)
+    terminal = lab.terminal(*TMUX, "env -i HOME=/home/op /usr/local/bin/fleetgate; echo status $?; sleep 60",
+                            columns=400)
     screen = terminal.wait_for("status ")
     assert "under tmux" in screen and "--client USER" in screen and "--allow-injectable-tty" in screen
     assert "status 0" not in screen and not lab.operator.exists(lab.socket)

@@ -256,7 +256,8 @@ def test_c13_g7_marks_and_replies_agree_through_faults(lab, host_count, total):
 
     ends = check_marks(storm)
     print(f"seed {SEED}: {len(storm.requests)} requests; faults {dict(storm.faults)}; keys {len(storm.keys)}; "
-          f"ends {dict(ends)}; MiB {memory:.1f} to {memory_after:.1f}; descriptors {descriptors} to {descriptors_after}")
+          f"ends {dict(ends)}; MiB {memory:.1f} to {memory_after:.1f}; "
+          f"descriptors {descriptors} to {descriptors_after}")
     assert len(storm.requests) > total * 0.9 and ends["ok"] > total / 2 and set(storm.faults) >= {*kinds, "router"}
     assert descriptors_after <= descriptors - CLIENTS and (SANITIZED or memory_after < memory + 2)
     assert lab.fleetgate("audit", "verify").returncode == 0

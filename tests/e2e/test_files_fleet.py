@@ -105,7 +105,8 @@ def test_copy_to_several_hosts(lab):
 def test_c1_a_source_that_changes_after_the_prompt_does_not_land(lab):
     host, console = lab.host("web01"), lab.console()
     for change, lands, cause in [("echo evil > source", "old\n", "digest"), ("echo x > source", "old\n", "changed"),
-                                 ("echo more >> source", "good\n", ""), ("rm source; echo evil > source", "good\n", "")]:
+                                 ("echo more >> source", "good\n", ""),
+                                 ("rm source; echo evil > source", "good\n", "")]:
         host.write("/srv/file", "old\n")
         lab.operator.write(SOURCE, "good\n", owner="op")
         copy = lab.start("copy", SOURCE, "web01:/srv/file")

@@ -468,7 +468,8 @@ def test_identities_only_picks_the_last_of_10_agent_keys_at_the_first_try(lab):
 def test_a_passphrase_is_never_asked_for(lab, transport, form):
     web = lab.host("web01")
     use(lab, transport, "web01")
-    public = as_operator(lab, "rm id_ed25519*; ssh-keygen -q -t ecdsa -N '' -f plain; cp plain id_ecdsa; cat plain.pub\n"
+    public = as_operator(lab, "rm id_ed25519*; ssh-keygen -q -t ecdsa -N '' -f plain; cp plain id_ecdsa\n"
+                              "cat plain.pub\n"
                               f"ssh-keygen -q -p -m {form} -a 1 -P '' -N sesame -f id_ecdsa >/dev/null")
     web.append(f"{web.home}/.ssh/authorized_keys", public)
     lab.ssh_config(f"IdentityAgent {AGENT['SSH_AUTH_SOCK']}")

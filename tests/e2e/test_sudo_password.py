@@ -190,7 +190,8 @@ def test_c5_a_replaced_askpass_helper_cannot_redirect_the_password(lab):
     desk = Desk(lab)
     desk.client.request(action="start", host="web01")
     web.sh("mv /usr/local/bin/fleetgated /usr/local/bin/real; mkfifo -m 600 /tmp/own; chown ops /tmp/own")
-    web.write("/usr/local/bin/fleetgated", '#!/bin/sh\ncat /tmp/own > /tmp/caught &\nexec real "$1" > /tmp/own\n', 0o755)
+    web.write("/usr/local/bin/fleetgated",
+              '#!/bin/sh\ncat /tmp/own > /tmp/caught &\nexec real "$1" > /tmp/own\n', 0o755)
     reply = desk.run(argv=MARK)
     assert reply["cause"] == "not_started" and web.read("/tmp/caught") == ""
     assert b"sudo password:" not in desk.console.raw
@@ -199,7 +200,8 @@ def test_c5_a_replaced_askpass_helper_cannot_redirect_the_password(lab):
 def test_two_jobs_on_one_host_share_the_ticket(lab):
     web = lab.host(password=RIGHT)
     desk = Desk(lab)
-    web.write("/etc/pam.d/common-auth", "auth required pam_exec.so quiet /usr/local/bin/hold\nauth required pam_unix.so\n")
+    web.write("/etc/pam.d/common-auth",
+              "auth required pam_exec.so quiet /usr/local/bin/hold\nauth required pam_unix.so\n")
     web.write("/usr/local/bin/hold", "#!/bin/sh\nuntil test -e /run/go; do /bin/sleep 0.1; done\n", 0o755)
     jobs = [desk.start(argv=MARK) for _ in range(2)]
     web.write("/run/go", "")
