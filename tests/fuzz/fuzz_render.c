@@ -76,8 +76,8 @@ static void make_request_subject(struct subject *subject, struct request_prompt 
     struct hello hellos[2] = {{.user = "ops"}, {.root = bits & 1}};
     snprintf(hellos[1].user, sizeof(hellos[1].user), "%s", said[1]);
     for (size_t i = 0; i < request_program_count(what.request); i++) {
-        programs[0][i] = (struct program){said[2][0] ? said[2] : NULL, bits & 2};
-        programs[1][i] = (struct program){said[3][0] ? said[3] : programs[0][i].path, false};
+        programs[0][i] = (struct program){said[2][0] ? said[2] : NULL, bits & 2, bits & 1};
+        programs[1][i] = (struct program){.path = said[3][0] ? said[3] : programs[0][i].path};
     }
     const struct offer offers[] = {{.eligible = bits & 32, .allowlisted = bits & 64, .programs = programs[0]},
                                    {.allowlisted = true, .programs = programs[1]}};
