@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define FORMAT_ENDING ".v1" /* tests/unit/test_spool.c holds a file of each format */
 #define SPOOL_LIMIT (256 * MIB)
 #define FILE_LIMIT (2 * RECORDS_LIMIT)
 #define LEAST_COST (16 * KIB) /* of a file, which also bounds their number */
@@ -35,7 +36,7 @@ static char *path_of(const struct spool *spool, const char *gate, const char *pu
 {
     char digest[TOKEN_SIZE];
     gate_digest(digest, gate, purpose);
-    return spool->folder ? xasprintf("%s/%s", spool->folder, digest) : NULL;
+    return spool->folder ? xasprintf("%s/%s" FORMAT_ENDING, spool->folder, digest) : NULL;
 }
 
 /* Returns the size of what is left. */
