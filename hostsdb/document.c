@@ -110,7 +110,7 @@ static json_object *read_object(struct reader *reader, struct problem *problem)
     return object;
 }
 
-static json_object *parse_joined(const char *text, size_t length, struct problem *problem)
+static json_object *parse_mended(const char *text, size_t length, struct problem *problem)
 {
     size_t skipped = length >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     struct reader reader = {allocated(json_tokener_new()), text, length, skipped};
@@ -127,10 +127,10 @@ static json_object *parse_joined(const char *text, size_t length, struct problem
 
 json_object *document_parse(const char *text, size_t length, struct problem *problem)
 {
-    struct buf joined = {0};
-    json_object *object = js_join_surrogates(&joined, text, length)
-                              ? parse_joined(joined.data, joined.len, problem)
-                              : parse_joined(text, length, problem);
-    buf_free(&joined);
+    struct buf mended = {0};
+    json_object *object = js_mend_escapes(&mended, text, length)
+                              ? parse_mended(mended.data, mended.len, problem)
+                              : parse_mended(text, length, problem);
+    buf_free(&mended);
     return object;
 }

@@ -22,25 +22,46 @@ static long surrogate_bits(const char *escape, long first)
     return bits >= 0 && bits < 0x400 ? bits : -1;
 }
 
-bool js_join_surrogates(struct buf *out, const char *text, size_t length)
+/* From inside a string: where the first thing after it is, or `length`. */
+static size_t find_next_token(const char *text, size_t length, size_t at)
 {
-    size_t copied = 0;
-    for (size_t at = 0; at + 2 * ESCAPE_LENGTH <= length; at += 2) {
-        const char *escape = memchr(text + at, '\\', length - at - 2 * ESCAPE_LENGTH + 1);
+    while (at < length && text[at] != '"')
+        at += text[at] == '\\' ? 2 : 1;
+    do
+        at++;
+    while (at < length && (unsigned char)text[at] <= ' ');
+    return MIN(at, length);
+}
+
+bool js_mend_escapes(struct buf *out, const char *text, size_t length)
+{
+    size_t copied = 0, next_token = 0;
+    for (size_t at = 0; at + ESCAPE_LENGTH <= length; at += 2) {
+        const char *escape = memchr(text + at, '\\', length - at - ESCAPE_LENGTH + 1);
         if (!escape)
             break;
         at = (size_t)(escape - text);
-        long high = escape[1] == 'u' ? surrogate_bits(escape, 0xD800) : -1;
-        long low = high < 0 ? -1 : surrogate_bits(escape + ESCAPE_LENGTH, 0xDC00);
-        if (low < 0)
+        if (escape[1] != 'u')
             continue;
-        buf_add(out, text + copied, at - copied);
-        buf_grew(out, (size_t)u8_uctomb((uint8_t *)buf_reserve(out, 4), 0x10000 + (high << 10 | low), 4));
-        copied = at + 2 * ESCAPE_LENGTH;
+        long high = at + 2 * ESCAPE_LENGTH <= length ? surrogate_bits(escape, 0xD800) : -1;
+        long low = high < 0 ? -1 : surrogate_bits(escape + ESCAPE_LENGTH, 0xDC00);
+        if (low >= 0) {
+            buf_add(out, text + copied, at - copied);
+            buf_grew(out, (size_t)u8_uctomb((uint8_t *)buf_reserve(out, 4), 0x10000 + (high << 10 | low), 4));
+            copied = at + 2 * ESCAPE_LENGTH;
+        } else if (memcmp(escape + 2, "0000", 4) == 0) {
+            if (next_token <= at)
+                next_token = find_next_token(text, length, at);
+            bool in_value = next_token < length && strchr(",]}", text[next_token]);
+            if (!in_value) {
+                buf_add(out, text + copied, at + 1 - copied);
+                copied = at;
+            }
+        }
     }
-    if (copied > 0)
+    if (out->len > 0)
         buf_add(out, text + copied, length - copied);
-    return copied > 0;
+    return out->len > 0;
 }
 
 static json_object *parse_strictly(const char *text, size_t length, struct problem *problem)
@@ -72,14 +93,14 @@ json_object *js_parse(const char *text, size_t length, struct problem *problem)
         problem_set(problem, "malformed JSON: it is not valid UTF-8");
         return NULL;
     }
-    struct buf joined = {0};
-    bool has_pairs = js_join_surrogates(&joined, text, length);
-    json_object *value = has_pairs ? parse_strictly(joined.data, joined.len, problem) : NULL;
-    buf_free(&joined);
+    struct buf mended = {0};
+    bool was_mended = js_mend_escapes(&mended, text, length);
+    json_object *value = was_mended ? parse_strictly(mended.data, mended.len, problem) : NULL;
+    buf_free(&mended);
     /* Broken text is read again as it came, so that the problem names the sender's byte. */
-    if (has_pairs && !value)
+    if (was_mended && !value)
         json_object_put(parse_strictly(text, length, problem));
-    return has_pairs ? value : parse_strictly(text, length, problem);
+    return was_mended ? value : parse_strictly(text, length, problem);
 }
 
 const char *js_print(json_object *value, size_t *length)

@@ -12,10 +12,11 @@
 json_object *js_parse(const char *text, size_t length, struct problem *problem);
 
 /*
- * json-c 0.16 reads some escaped surrogate pairs as U+FFFD, so it must get them as UTF-8; js_parse sees to
- * that. Appends the text in that form, or returns false and appends nothing if it has no pair.
+ * json-c 0.16 reads some escaped surrogate pairs as U+FFFD, and ends a key at an escaped NUL. So it must get
+ * the former as UTF-8 and the latter as six characters; js_parse sees to that. Puts the text in that form
+ * into the empty `out`, or returns false if it has neither.
  */
-bool js_join_surrogates(struct buf *out, const char *text, size_t length);
+bool js_mend_escapes(struct buf *out, const char *text, size_t length);
 
 /* One line of JSON, owned by the object. `length` may be NULL. */
 const char *js_print(json_object *value, size_t *length);

@@ -68,6 +68,16 @@ static void test_a_fault_after_a_pair_is_found_at_the_senders_byte(void **state 
     assert_string_equal(one.text, other.text);
 }
 
+static void test_a_nul_does_not_cut_a_key_short(void **state UNUSED)
+{
+    assert_read("{\"a\":\"kept\",\"a\\u0000\":\"other\",\"a\\u0000\\\",\\u0000\" : 1}", "kept");
+    const char *json = "{\"a\":[\"\\u0000\\\":\" ,\"\\u0000\"],\"b\\u0000\":\"\\u0000\"}";
+    json_object *object = js_parse(json, strlen(json), &(struct problem){0});
+    assert_string_equal(js_print(object, NULL),
+                        "{\"a\":[\"\\u0000\\\":\",\"\\u0000\"],\"b\\\\u0000\":\"\\u0000\"}");
+    json_object_put(object);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -75,6 +85,7 @@ int main(void)
         cmocka_unit_test(test_every_escape_of_the_basic_plane_keeps_its_character),
         cmocka_unit_test(test_what_only_looks_like_a_pair_is_left_alone),
         cmocka_unit_test(test_a_fault_after_a_pair_is_found_at_the_senders_byte),
+        cmocka_unit_test(test_a_nul_does_not_cut_a_key_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
