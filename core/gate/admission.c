@@ -114,11 +114,11 @@ static bool resolve_programs(const struct rules *rules, struct approved *job, st
         bool needed_now = index == job->order.first_step && !step->keep_going;
         for (size_t i = 0; i < step_command_count(step); i++) {
             struct program *program = &offer->programs[offer->program_count++];
-            program->path = program_resolve(step, step_command(step, i)->items[0], problem);
+            const char *name = step_command(step, i)->items[0];
+            program->path = program_resolve(step, name, problem);
             if (!program->path && needed_now)
                 return false;
-            program->writable = program->path && step->privileged && !rules->login_is_root &&
-                                program_is_writable(program->path);
+            program->writable = program_needs_warning(step, program->path ? program->path : name);
             program->through_env = step_needs_env(rules, step);
         }
     }

@@ -123,8 +123,16 @@ struct forwarding *task_forwarding(const struct task *task)
 const char *task_program(struct task *task, size_t index, struct problem *problem)
 {
     struct program *program = &task->programs[index];
-    if (!program->path)
-        program->path = program_resolve(task->step, step_command(task->step, index)->items[0], problem);
+    if (program->path)
+        return program->path;
+    program->path = program_resolve(task->step, step_command(task->step, index)->items[0], problem);
+    if (program->path && !program->writable && program_needs_warning(task->step, program->path)) {
+        problem_set(problem,
+                    "the login user can overwrite %.600s, and the prompt could not say so; send this step "
+                    "again, as a request of its own",
+                    program->path);
+        replace_string(&program->path, NULL);
+    }
     return program->path;
 }
 

@@ -4,12 +4,20 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #define MOST_LINKS 40
+
+static char *absolute_path(const struct step *step, const char *name)
+{
+    const char *folder = step->cwd && strcmp(step->cwd, "/") != 0 ? step->cwd : "";
+    return name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
+}
 
 char *program_resolve(const struct step *step, const char *name, struct problem *problem)
 {
@@ -20,8 +28,7 @@ char *program_resolve(const struct step *step, const char *name, struct problem 
                         "program not found: there is no %.200s in " SYSTEM_PATH "; give its full path", name);
         return found;
     }
-    const char *folder = step->cwd && strcmp(step->cwd, "/") != 0 ? step->cwd : "";
-    char *path = name[0] == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name);
+    char *path = absolute_path(step, name);
     int error = program_check(path);
     if (error == 0 || (error == EACCES && step->privileged))
         return path;
@@ -42,6 +49,21 @@ static bool can_change(const char *path, const struct stat *status)
     return !S_ISLNK(status->st_mode) && !sticky && access(path, W_OK) == 0;
 }
 
+static bool can_create(const char *path)
+{
+    char *folder = xstrndup(path, (size_t)(strrchr(path, '/') + 1 - path));
+    bool can = access(folder, W_OK) == 0;
+    free(folder);
+    return can;
+}
+
+/* A path through /proc leads somewhere else for sudo than for the gate, such as into the step's cwd. */
+static bool is_in_proc(const char *path)
+{
+    struct statfs system;
+    return statfs(path, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 /* The target of the link, followed by the rest of the path. */
 static char *follow_link(const char *link, const char *rest)
 {
@@ -60,7 +82,7 @@ static bool is_writable_up_to_link(const char *path, char **next)
         char *part = xstrndup(path, length);
         struct stat status;
         bool exists = lstat(part, &status) == 0;
-        writable = exists && can_change(part, &status);
+        writable = exists ? can_change(part, &status) || is_in_proc(part) : can_create(part);
         if (exists && !writable && S_ISLNK(status.st_mode))
             *next = follow_link(part, path + length);
         free(part);
@@ -81,5 +103,15 @@ bool program_is_writable(const char *path)
         current = next;
     }
     free(current);
+    return writable;
+}
+
+bool program_needs_warning(const struct step *step, const char *name)
+{
+    if (!step->privileged || geteuid() == 0 || !strchr(name, '/'))
+        return false;
+    char *path = absolute_path(step, name);
+    bool writable = program_is_writable(path);
+    free(path);
     return writable;
 }

@@ -9,5 +9,9 @@
 struct step;
 char *program_resolve(const struct step *step, const char *name, struct problem *problem);
 
-/* Whether this account can overwrite the file, or replace it or a folder or link on the way to it. */
+/* Whether this account can create, overwrite or replace the file, or a folder or link on the way to it. */
 bool program_is_writable(const char *path);
+
+/* Whether this account can choose what the step runs with privilege under `name`, which need not exist (G1).
+ */
+bool program_needs_warning(const struct step *step, const char *name);

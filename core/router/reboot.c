@@ -90,8 +90,8 @@ static bool is_as_shown(const struct run *run, const struct offer *offer)
     for (size_t i = first; i < offer->program_count; i++) {
         const struct program *shown = &run->offer.programs[i];
         const struct program *now = &offer->programs[i];
-        if (shown->path &&
-            (!now->path || strcmp(shown->path, now->path) != 0 || now->writable > shown->writable))
+        bool moved = shown->path && (!now->path || strcmp(shown->path, now->path) != 0);
+        if (moved || now->writable > shown->writable)
             return false;
     }
     return offer->privileged == run->offer.privileged;
