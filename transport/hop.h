@@ -22,11 +22,14 @@ struct route {
     struct hop *host;
     struct addresses addresses; /* empty behind a proxy */
     char *endpoint;
+    char *link_key;
 };
 
 struct route *route_hold(struct route *route);
 /* Appends the users, names, ports and ProxyCommand that lead to this hop. */
 void hop_describe(const struct hop *hop, struct buf *out);
+/* Appends what decides, at each hop, which host keys count and how the login goes. */
+void hop_describe_terms(const struct hop *hop, struct buf *out);
 /* The one that this machine connects to. */
 const struct hop *hop_first(const struct hop *hop);
 bool hop_is_proxied(const struct hop *hop);

@@ -114,7 +114,10 @@ static void decide_remote(struct route_lookup *lookup)
         addresses_describe(&route->addresses, &endpoint);
         buf_printf(&endpoint, "]:%d", route->host->settings.port);
     }
-    route->endpoint = buf_take(&endpoint);
+    route->endpoint = xstrdup(endpoint.data);
+    buf_puts(&endpoint, route->use_openssh ? " by OpenSSH" : "");
+    hop_describe_terms(route->host, &endpoint);
+    route->link_key = buf_take(&endpoint);
     decide(lookup, OUTCOME_OK);
 }
 

@@ -15,6 +15,11 @@ const char *route_endpoint(const struct route *route)
     return route->local ? "local" : route->endpoint;
 }
 
+const char *route_link_key(const struct route *route)
+{
+    return route->local ? "local" : route->link_key;
+}
+
 const char *route_forwarded_agent(const struct route *route)
 {
     const struct settings *settings = &route->host->settings;
@@ -40,6 +45,7 @@ void route_free(struct route *route)
     }
     free(route->addresses.items);
     free(route->endpoint);
+    free(route->link_key);
     free(route);
 }
 
@@ -54,6 +60,24 @@ void hop_describe(const struct hop *hop, struct buf *out)
         buf_printf(out, "]:%d%s", hop->settings.port, hop->via ? " via " : "");
         if (hop->proxy_command)
             buf_printf(out, " through %s", hop->proxy_command);
+    }
+}
+
+void hop_describe_terms(const struct hop *hop, struct buf *out)
+{
+    for (; hop; hop = hop->via) {
+        const struct settings *settings = &hop->settings;
+        const char *texts[] = {settings->hostname, settings->host_key_alias, settings->revoked_host_keys,
+                               settings->identity_agent, settings->forward_agent};
+        const struct strlist *lists[] = {&settings->known_hosts_files, &settings->identity_files,
+                                         &settings->certificate_files};
+        for (size_t i = 0; i < COUNT_OF(texts); i++)
+            buf_printf(out, "\n%s", texts[i] ? texts[i] : "");
+        for (size_t i = 0; i < COUNT_OF(lists); i++) {
+            buf_printf(out, "\n%zu", lists[i]->count);
+            for (size_t at = 0; at < lists[i]->count; at++)
+                buf_printf(out, "\n%s", lists[i]->items[at]);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 #include "core/router/course.h"
 
+#include "core/base/map.h"
 #include "core/base/text.h"
 #include "core/router/ask.h"
 #include "core/router/fold.h"
@@ -64,18 +65,20 @@ static void leave_out_slow_hosts(struct job *job)
 
 static void merge_twins(struct job *job)
 {
-    FOR_EACH_RUN (run, job)
-        if (run->channel.peer)
-            run->channel.peer->mark = NULL;
+    if (job->run_count == 1)
+        return;
+    struct map *by_endpoint = map_new();
     FOR_EACH_RUN (run, job) {
-        struct peer *peer = run->channel.peer;
-        if (peer && peer->mark) {
-            run->same_as = peer->mark;
+        if (!run->channel.peer)
+            continue;
+        const char *endpoint = route_endpoint(run->channel.peer->route);
+        run->same_as = map_get(by_endpoint, endpoint);
+        if (run->same_as)
             run_end(run, OUTCOME_OK, NULL);
-        } else if (peer) {
-            peer->mark = run;
-        }
+        else
+            map_put(by_endpoint, endpoint, run);
     }
+    map_free(by_endpoint, NULL);
 }
 
 static bool is_ready(const struct run *run)

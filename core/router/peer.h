@@ -60,7 +60,6 @@ struct peer {
     unsigned retries_left;
     bool slow;     /* the last attempt took long to fail */
     char *failure; /* why it went down */
-    void *mark;    /* scratch, for finding two names of one endpoint */
 };
 
 /* Takes over the route. */

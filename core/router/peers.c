@@ -10,7 +10,7 @@
 
 struct peers {
     struct router *router;
-    struct map *by_endpoint;
+    struct map *by_link_key;
     struct map *by_name; /* as spelled, since ssh_config tells spellings apart */
     struct map *lookups;
 };
@@ -45,7 +45,7 @@ void peers_remove(struct peers *peers, struct peer *peer)
     for (size_t i = 0; i < peer->names.count; i++)
         if (peers_find(peers, peer->names.items[i]) == peer)
             map_remove(peers->by_name, peer->names.items[i]);
-    map_remove(peers->by_endpoint, route_endpoint(peer->route));
+    map_remove(peers->by_link_key, route_link_key(peer->route));
     peer_free(peer, "the link was closed on request");
 }
 
@@ -54,7 +54,7 @@ struct visitor {
     void *arg;
 };
 
-static void visit_entry(const char *endpoint UNUSED, void *peer, void *arg)
+static void visit_entry(const char *key UNUSED, void *peer, void *arg)
 {
     const struct visitor *visitor = arg;
     visitor->visit(peer, visitor->arg);
@@ -62,7 +62,7 @@ static void visit_entry(const char *endpoint UNUSED, void *peer, void *arg)
 
 void peers_each(struct peers *peers, void (*visit)(struct peer *peer, void *arg), void *arg)
 {
-    map_each(peers->by_endpoint, visit_entry, &(struct visitor){visit, arg});
+    map_each(peers->by_link_key, visit_entry, &(struct visitor){visit, arg});
 }
 
 static void remove_if_down(struct peer *peer, void *peers)
@@ -74,26 +74,30 @@ static void remove_if_down(struct peer *peer, void *peers)
 /* Takes over the route. NULL if there is no room for another link. */
 static struct peer *peer_for_route(struct peers *peers, struct route *route)
 {
-    struct peer *peer = map_get(peers->by_endpoint, route_endpoint(route));
+    struct peer *peer = map_get(peers->by_link_key, route_link_key(route));
     if (peer) {
         /* The newer settings hold from its next connection. */
         route_free(peer->route);
         peer->route = route;
         return peer;
     }
-    if (map_count(peers->by_endpoint) == MOST_PEERS)
+    if (map_count(peers->by_link_key) == MOST_PEERS)
         peers_each(peers, remove_if_down, peers);
-    if (map_count(peers->by_endpoint) == MOST_PEERS) {
+    if (map_count(peers->by_link_key) == MOST_PEERS) {
         route_free(route);
         return NULL;
     }
     peer = peer_new(peers->router, route);
-    map_put(peers->by_endpoint, route_endpoint(route), peer);
+    map_put(peers->by_link_key, route_link_key(route), peer);
     return peer;
 }
 
 static void remember_name(struct peers *peers, struct peer *peer, const char *name)
 {
+    /* After a mend in ssh_config, the link that failed has no further use. */
+    struct peer *former = peers_find(peers, name);
+    if (former && former != peer && former->state == PEER_DOWN)
+        peers_remove(peers, former);
     map_remove(peers->by_name, name);
     if (peer->names.count == 0 || !is_one_of(name, (const char *const *)peer->names.items)) {
         if (peer->names.count == MOST_NAMES)
@@ -165,7 +169,7 @@ static void close_peer(void *peer)
 
 void peers_free(struct peers *peers)
 {
-    map_free(peers->by_endpoint, close_peer);
+    map_free(peers->by_link_key, close_peer);
     map_free(peers->lookups, cancel_lookup);
     map_free(peers->by_name, NULL);
     free(peers);

@@ -129,8 +129,28 @@ def test_two_names_for_one_endpoint_share_a_link(lab):
     web = lab.host("web01")
     lab.ssh_config("Host again\n  HostName web01")
     lab.console()
-    assert lab.connect().request(action="start", hosts=["web01", "ops@again", f"ops@{web.address}"])["status"] == "ok"
+    assert lab.connect().request(action="start", hosts=["web01", "ops@again", "ops@web01"])["status"] == "ok"
     assert web.logins() == 1
+
+
+def test_c11_a_name_cannot_borrow_another_names_trust_or_login(lab):
+    web = lab.host("web01")
+    lab.trust(f"changed {lab.public_key}\n")
+    lab.ssh_config("Host stranger\n  HostKeyAlias unlisted\nHost changed\n  HostKeyAlias changed\n"
+                   "Host blank\n  UserKnownHostsFile /dev/null\n"
+                   "Host keyless\n  IdentityFile /nowhere\n  IdentitiesOnly yes\n"
+                   "Host stranger changed blank keyless\n  HostName web01\n  User ops")
+    console, client = lab.console(), lab.connect()
+    for runs in (1, 2):  # With no link yet, and beside a warm one.
+        job = client.send(hosts=[f"stranger,web01,changed,blank,keyless,ops@{web.address}"], argv=MARK)
+        console.approve()
+        assert {name: result.get("cause") for name, result in client.reply(job)["results"].items()} == {
+            "stranger": "host_key", "web01": None, "changed": "host_key", "blank": "host_key",
+            "keyless": "unreachable", f"ops@{web.address}": None}
+        assert web.marks() == runs
+    lab.ssh_config("Host stranger\n  HostKeyAlias web01")
+    assert client.request(action="start", host="stranger")["status"] == "ok"
+    assert [link["state"] for link in client.request(action="status")["links"] if link["host"] == "stranger"] == ["up"]
 
 
 def test_every_address_of_a_name_is_tried(lab):
