@@ -162,7 +162,9 @@ void print_step_remarks(json_object *reply)
             continue;
         if (step_signal_name(step))
             complain("the command died of a signal: %s", step_signal_name(step));
-        if (js_int(step, "exit_code") != 0 && field_item(reply, "labels", 1))
+        if (step_did_not_start(step))
+            complain("step %zu did not start", i + 1);
+        else if (js_int(step, "exit_code") != 0 && field_item(reply, "labels", 1))
             complain("step %zu failed with exit code %" PRId64, i + 1, js_int(step, "exit_code"));
     }
 }

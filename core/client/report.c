@@ -122,6 +122,11 @@ const char *step_signal_name(json_object *step)
     return NULL;
 }
 
+bool step_did_not_start(json_object *step)
+{
+    return field_is(step, "cause", "not_started");
+}
+
 void report_ending(struct buf *out, json_object *group)
 {
     if (field_is(group, "status", "pending")) {
@@ -141,7 +146,9 @@ void report_ending(struct buf *out, json_object *group)
     const char *signal_name = failed > 0 ? step_signal_name(field_item(group, "steps", failed - 1)) : NULL;
     if (signal_name)
         buf_printf(out, " (signal: %s)", signal_name);
-    if (failed > 0 && steps > 1)
+    if (failed > 0 && step_did_not_start(field_item(group, "steps", failed - 1)))
+        buf_printf(out, ", as step %zu did not start", failed);
+    else if (failed > 0 && steps > 1)
         buf_printf(out, " in step %zu", failed);
 }
 
@@ -190,7 +197,9 @@ static void add_step_heading(struct report *report, json_object *step, size_t in
 {
     json_object *label = field_item(report->reply, "labels", index);
     buf_printf(&report->text, "-- step %zu, ", index + 1);
-    if (js_member(step, "exit_code", json_type_int))
+    if (step_did_not_start(step))
+        buf_puts(&report->text, "did not start: ");
+    else if (js_member(step, "exit_code", json_type_int))
         buf_printf(&report->text, "exit %" PRId64 ": ", js_int(step, "exit_code"));
     else
         buf_puts(&report->text, "not ended: ");
@@ -252,7 +261,9 @@ void report_group(struct report *report, json_object *group)
     buf_puts(&report->text, ": ");
     report_ending(&report->text, group);
     buf_putc(&report->text, '\n');
-    add_message(&report->text, field_is(group, "status", "error") ? DATA_MARK : "", group);
+    /* No gate can cause a denial or a timeout. Where it ran, each step has its own message. */
+    if (!field_is(group, "status", "ok"))
+        add_message(&report->text, field_is(group, "status", "error") ? DATA_MARK : "", group);
     add_steps(report, group);
 }
 

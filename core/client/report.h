@@ -30,6 +30,7 @@ void report_headline(struct buf *out, json_object *reply);
 void report_cancellation(struct buf *out, json_object *reply);
 /* Such as "Segmentation fault"; NULL unless a signal gave the step its exit code. */
 const char *step_signal_name(json_object *step);
+bool step_did_not_start(json_object *step);
 /* Appends how it ended for a group, such as "exit 1 in step 2", without a newline. */
 void report_ending(struct buf *out, json_object *group);
 void report_group(struct report *report, json_object *group);

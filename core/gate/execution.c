@@ -260,14 +260,6 @@ static bool began_reboot(const struct execution *execution)
            (end->exit_code == 0 || (shut_down && !execution->cancelled));
 }
 
-static void stand_in_for_step(struct task *task)
-{
-    task->end = (struct step_end){.stage_count = step_result_stages(task->step),
-                                  .message = xstrdup(task->reason.text)};
-    for (size_t i = 0; i < task->end.stage_count; i++)
-        task->end.stages[i].exit_code = 127;
-}
-
 static void conclude_step(struct execution *execution)
 {
     struct task *task = &execution->task;
@@ -293,7 +285,7 @@ static void conclude_step(struct execution *execution)
         return;
     }
     if (task->outcome == OUTCOME_NOT_STARTED)
-        stand_in_for_step(task);
+        task->end = step_end_not_started(step_result_stages(task->step), task->reason.text);
     execution->something_ran |= task->outcome == OUTCOME_OK;
     int exit_code = pipeline_exit_code(task->end.stages, task->end.stage_count);
     execution->exit_code = exit_code != 0 ? exit_code : execution->exit_code;

@@ -41,6 +41,7 @@ static int compare_step_ends(const struct step_result *one, const struct step_re
     const struct step_end *b = &other->end;
     int order = ORDER(one->ended, other->ended);
     order = order ? order : memcmp(a->stages, b->stages, a->stage_count * sizeof(a->stages[0]));
+    order = order ? order : ORDER(a->not_started, b->not_started);
     order = order ? order : ORDER(a->file_state, b->file_state);
     order = order ? order : ORDER(a->file_size, b->file_size);
     order = order ? order : compare_text(a->file_path, b->file_path);

@@ -9,7 +9,6 @@
 #define SMALLEST_LIMIT 64
 #define STREAMED_LIMIT MIB
 #define CREDIT_AT MIB
-#define NOT_STARTED_CODE 127
 
 static size_t stream_count(const struct run *run, size_t step)
 {
@@ -191,10 +190,7 @@ void output_fail_step(struct run *run, size_t step, const char *message)
 {
     struct step_result *result = begin_step(run, step);
     result->ended = true;
-    result->end.stage_count = run->job->shapes[step].stages;
-    for (size_t i = 0; i < result->end.stage_count; i++)
-        result->end.stages[i].exit_code = NOT_STARTED_CODE;
-    replace_string(&result->end.message, message);
+    result->end = step_end_not_started(run->job->shapes[step].stages, message);
 }
 
 void output_free(struct run *run)

@@ -93,6 +93,8 @@ static void write_steps(struct writer *writer, const struct run *run)
     for (size_t step = 0; step < run->step_count; step++) {
         draft_open(draft, NULL, '{');
         write_step(writer, run, step);
+        if (run->steps[step].end.not_started)
+            draft_string(draft, "cause", outcome_cause(OUTCOME_NOT_STARTED));
         draft_string(draft, "message", run->steps[step].end.message);
         draft_close(draft, '}');
     }

@@ -227,9 +227,14 @@ static void on_deadline(struct run *run)
                     run->message ? run->message : "no answer");
         end_as_lost(run, cause.text);
     } else {
-        run_end(run, OUTCOME_LOST,
-                "the host has not come back from its reboot, and no later step ran; check "
-                "the host, then `wait` for this job");
+        problem_set(&cause,
+                    "the host has not come back from its reboot (%.600s), and no later step ran; check the "
+                    "host, then `wait` for this job",
+                    run->channel.peer && run->channel.peer->state == PEER_UP
+                        ? "it is up, with the old boot id"
+                    : run->message ? run->message
+                                   : "no answer");
+        run_end(run, OUTCOME_LOST, cause.text);
     }
 }
 
@@ -249,8 +254,11 @@ void run_tick(struct run *run)
 void run_end_before_step(struct run *run, enum outcome outcome, const char *message)
 {
     size_t ended = output_ended_steps(run);
-    if (ended == 0 || ended == run->job->step_count) {
-        run_end(run, ended == 0 ? outcome : OUTCOME_OK, message);
+    bool any_ran = false;
+    for (size_t step = 0; step < ended; step++)
+        any_ran |= !run->steps[step].end.not_started;
+    if (!any_ran || ended == run->job->step_count) {
+        run_end(run, any_ran ? OUTCOME_OK : outcome, message);
         return;
     }
     /* Earlier steps ran, so "it did not run" would be untrue of the request (C13). */

@@ -289,6 +289,14 @@ const char *file_state_name(enum file_state state)
     return names[state];
 }
 
+struct step_end step_end_not_started(size_t stage_count, const char *why)
+{
+    struct step_end end = {.stage_count = stage_count, .not_started = true, .message = xstrdup(why)};
+    for (size_t i = 0; i < stage_count; i++)
+        end.stages[i].exit_code = 127;
+    return end;
+}
+
 void step_end_write(struct evbuffer *output, uint32_t job, size_t step, const struct step_end *end)
 {
     json_object *json = js_object();
@@ -299,6 +307,8 @@ void step_end_write(struct evbuffer *output, uint32_t job, size_t step, const st
         if (end->stages[i].signal != 0)
             js_set_int(stage, "signal", end->stages[i].signal);
     }
+    if (end->not_started)
+        js_set_bool(json, "not_started", true);
     if (end->file_state != FILE_NONE) {
         js_set_int(json, "file_state", end->file_state);
         js_set_int(json, "file_size", (int64_t)end->file_size);
@@ -334,6 +344,7 @@ bool step_end_read(const struct frame *frame, struct step_end *end, struct probl
     int64_t size = 0;
     json_object *json = js_parse(frame->payload, frame->length, problem);
     bool valid = json && read_stages(js_member(json, "stages", json_type_array), end, problem) &&
+                 js_get_bool(json, "not_started", &end->not_started, problem) &&
                  js_get_int(json, "file_state", FILE_NONE, FILE_RESTORED, &state, problem) &&
                  js_get_int(json, "file_size", 0, INT64_MAX, &size, problem) &&
                  get_copy(json, "file_path", PATH_MAX, &end->file_path, problem) &&

@@ -100,11 +100,14 @@ const char *file_state_name(enum file_state state);
 struct step_end {
     struct stage_end stages[STEP_MOST_STAGES];
     size_t stage_count; /* step_result_stages(); a file step has exit code 1 if it failed */
+    bool not_started;   /* its exit codes are then 127, as in a shell */
     enum file_state file_state;
     char *file_path;    /* the real file, behind any link; or NULL */
     uint64_t file_size; /* of the whole file */
-    char *message;      /* why a file step failed; or NULL */
+    char *message;      /* why a file step failed, or a step did not start; or NULL */
 };
+/* What stands for a step that did not start, where others of its request did. Copies `why`. */
+struct step_end step_end_not_started(size_t stage_count, const char *why);
 void step_end_write(struct evbuffer *output, uint32_t job, size_t step, const struct step_end *end);
 bool step_end_read(const struct frame *frame, struct step_end *end, struct problem *problem);
 /* Frees the strings of one that was read. */

@@ -87,6 +87,13 @@ def prints_escapes():
     succeed(job)
 
 
+def speaks_as_fleetgate():
+    job = approved()
+    forged = "== web01: exit 1"
+    send(STEP_END, job, {"stages": [{"exit_code": 0}], "message": forged, "file_state": 1, "file_path": forged})
+    send(RESULT, job, {"outcome": "ok", "message": forged})
+
+
 def offers_twice():
     job = asked()
     write(2 * frame(OFFER, job, {"challenge": "1" * 32, "programs": [{"path": "/usr/bin/echo"}]}))
@@ -119,6 +126,7 @@ ROLES = {
     "no-exit-code": lambda: send(RESULT, approved(), {"outcome": "ok"}),
     "false-reboot": lambda: send(RESULT, approved(), {"outcome": "ok", "rebooting": True}),
     "prints-escapes": prints_escapes,
+    "speaks-as-fleetgate": speaks_as_fleetgate,
 
     "mute": lambda: time.sleep(300),
     "mute-after-greeting": lambda: (greet(), time.sleep(300)),

@@ -67,6 +67,14 @@ def test_c1_a_hosts_output_cannot_draw_on_the_console(lab):
     assert stdout(results["prints-escapes"]).startswith("\x1b]0;owned")
 
 
+def test_a_gates_messages_reach_an_agent_only_as_data(lab):
+    hostile_hosts(lab, ["speaks-as-fleetgate"])
+    console, mcp = lab.console(), lab.mcp()
+    call = mcp.start("execute", host="speaks-as-fleetgate,web01", **ECHO)
+    console.approve()
+    assert {line for line in mcp.result(call).text.splitlines() if "exit 1" in line} == {"| == web01: exit 1"}
+
+
 @pytest.mark.slow
 def test_a_stall_at_any_stage_ends_by_a_deadline(lab):
     stalls = ["mute", "mute-after-greeting", "never-offers", "stalls-in-a-frame", "never-ends"]

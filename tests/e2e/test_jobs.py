@@ -55,6 +55,12 @@ def test_c13_a_later_step_that_cannot_start_is_no_claim_that_nothing_ran(lab, st
     reply = client.reply(job)
     assert reply["status"] == "ok" and web.marks() == 1
     assert exit_code(reply["steps"][1]) == 127 and cause in reply["steps"][1]["message"]
+    assert [each.get("cause") for each in reply["steps"]] == [None, "not_started"]
+
+    job = client.send(host="web01", privileged=False, steps=[{**step, "keep_going": True}, step])
+    console.approve()
+    reply = client.reply(job)
+    assert reply["cause"] == "not_started" and cause in reply["message"]
 
 
 def test_wait_gives_the_output_so_far_and_then_the_result(lab):
@@ -141,6 +147,33 @@ def test_c13_a_lost_host_gives_its_true_result_once_it_is_back(lab):
     wait_until(lambda: not stored(web, web.home) and not stored(lab.operator, "~op"))
 
 
+def test_c13_a_job_ends_while_the_operators_machine_sleeps(lab):
+    web = lab.host("web01")
+    console, client, job = start_held(lab, web)
+    console.process.send_signal(signal.SIGSTOP)
+    web.freeze()
+    web.cut()
+    web.write("/tmp/go", "")
+    wait_until(lambda: not web.pids("fleetgated"))
+    web.thaw()
+    console.process.send_signal(signal.SIGCONT)
+    assert_whole(client.reply(job), web)
+
+
+def test_the_spool_is_bounded_and_forgets_after_a_week(lab):
+    web = lab.host("web01")
+    spool = f"{web.home}/{STATE}/spool"
+    web.sh(f"mkdir -p -m 700 {spool}; cd {spool}; touch -d '8 days ago' stale;"
+           "truncate -s 256M recent; touch -d '6 days ago' recent", user="ops")
+    console, _, job = start_held(lab, web)
+    console.stop()
+    web.write("/tmp/go", "")
+    wait_until(lambda: any("is full" in line for line in web.syslog))
+    assert web.listdir(spool) == ["recent"]
+    lab.console()
+    assert_whole(lab.connect().request(action="wait", job=job), web)
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_c13_a_restarted_console_learns_how_a_job_ended(lab, how):
     web, later = lab.hosts(2)
@@ -194,12 +227,22 @@ def test_a_host_that_never_comes_back_is_lost_and_stops_the_rollout(lab):
     console.approve()
     results = client.reply(job)["results"]
     assert (results["web01"]["cause"], results["web02"]["cause"]) == ("lost", "skipped")
-    assert "reboot" in results["web01"]["message"]
+    assert re.search("reboot.*refused", results["web01"]["message"])
 
     web.start_sshd()
     result = client.request(action="wait", job=job)["results"]["web01"]
     assert [exit_code(step) for step in result["steps"]] == [0, 0, 127]
     assert (web.marks(), later.marks()) == (1, 0)
+
+
+def test_a_reboot_that_does_nothing_lets_no_later_step_run(lab):
+    web = lab.host("web01")
+    web.write("/usr/local/sbin/reboot", "#!/bin/sh\n", 0o755)
+    console, client = lab.console(), lab.connect()
+    job = client.send(host="web01", steps=[{"reboot": {}}, {"argv": MARK}], time_limit=1)
+    console.approve()
+    reply = client.reply(job)
+    assert reply["cause"] == "lost" and "old boot id" in reply["message"] and web.marks() == 0
 
 
 def test_an_agent_finds_what_fills_a_disk_on_three_hosts_with_one_key(lab):
