@@ -62,16 +62,13 @@ def test_every_subcommand_has_help_and_examples_that_the_man_page_repeats():
                 assert_parses(example.split(" | ")[0])
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "mcp.md", "install.md"])
-def test_the_manuals_commands_are_valid(page):
-    text = (CHECKOUT / "docs" / page).read_text()
-    lines = re.findall(r"^fleetgate .*", "".join(re.findall(r"```sh\n(.*?)```", text, re.S)), re.M)
-    lines += re.findall(r"`(fleetgate [^`]*)`", text)
-    assert lines
+def test_the_commands_in_the_manuals_text_are_valid():
+    text = "".join(page.read_text() for page in [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")])
+    lines = set(re.findall(r"`(fleetgate [^`]*)`", text))
+    assert len(lines) > 10
     for line in lines:
-        assert_parses(line.split(" #")[0])
-    if page == "command-line.md":
-        assert [name for name in subcommands() if f"`{name}" not in text] == []
+        assert_parses(line)
+    assert [name for name in subcommands() if f"`{name}" not in (CHECKOUT / "docs/command-line.md").read_text()] == []
 
 
 def test_the_gates_and_brokers_pages_have_their_options():
