@@ -66,8 +66,7 @@ int compare_results(const struct run *one, const struct run *other)
     int order = compare_endings(one, other);
     for (size_t step = 0; order == 0 && step < one->step_count; step++)
         for (size_t i = 0; order == 0 && i <= one->job->shapes[step].stages; i++)
-            order = capture_compare(&output_stream(one, step, i)->capture,
-                                    &output_stream(other, step, i)->capture);
+            order = output_compare(output_stream(one, step, i), output_stream(other, step, i));
     return order;
 }
 

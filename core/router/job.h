@@ -28,8 +28,9 @@ enum run_state {
 
 struct stream {
     struct capture capture;
-    uint64_t position; /* of the gate's next byte; behind the capture while it replays */
-    bool interrupted;  /* a streaming client missed some of it */
+    uint64_t position;         /* of the gate's next byte; behind the capture while it replays */
+    bool interrupted;          /* a streaming client missed some of it */
+    struct sha256_ctx *digest; /* of all its bytes; NULL while all are kept, and in a job of one host */
 };
 
 struct step_result {

@@ -4,6 +4,7 @@
 #include "core/router/waiter.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define KEPT_IN_ALL (256 * MIB)
 #define SMALLEST_LIMIT 64
@@ -33,6 +34,34 @@ static void recount(struct job *job, size_t before, const struct capture *captur
     job->router->kept_output += capture_kept(capture) - before;
 }
 
+/* Hosts that differ only in what is dropped must not fold, so a stream is hashed once it outgrows the limit.
+ */
+static void fit_to_limit(const struct job *job, struct stream *stream, bool is_about_to_lose)
+{
+    struct capture *capture = &stream->capture;
+    if (job->run_count > 1 && !stream->digest && (is_about_to_lose || capture->total > job->stream_limit)) {
+        stream->digest = xcalloc(1, sizeof(*stream->digest));
+        sha256_init(stream->digest);
+        const char *data = NULL;
+        size_t length = 0;
+        for (uint64_t offset = 0; (length = capture_run(capture, &offset, &data)) > 0; offset += length)
+            sha256_update(stream->digest, length, (const uint8_t *)data);
+    }
+    capture_shrink(capture, job->stream_limit);
+}
+
+int output_compare(const struct stream *one, const struct stream *other)
+{
+    int order = capture_compare(&one->capture, &other->capture);
+    if (order != 0 || !one->digest || !other->digest)
+        return order;
+    char hex[2][SHA256_HEX_SIZE];
+    struct sha256_ctx so_far[2] = {*one->digest, *other->digest};
+    sha256_finish_hex(hex[0], &so_far[0]);
+    sha256_finish_hex(hex[1], &so_far[1]);
+    return strcmp(hex[0], hex[1]);
+}
+
 /* Applies the job's limit to its streams until the router keeps at most `enough`. Returns the largest's size.
  */
 static size_t shrink_streams(struct job *job, size_t enough)
@@ -44,7 +73,7 @@ static size_t shrink_streams(struct job *job, size_t enough)
                 struct capture *capture = &run->steps[step].streams[i].capture;
                 size_t before = capture_kept(capture);
                 if (job->router->kept_output > enough)
-                    capture_shrink(capture, job->stream_limit);
+                    fit_to_limit(job, &run->steps[step].streams[i], false);
                 recount(job, before, capture);
                 largest = MAX(largest, capture_kept(capture));
             }
@@ -120,7 +149,9 @@ static void advance_stream(struct run *run, const struct frame *frame, const cha
     /* Output that a client takes as it comes, and that cannot be kept whole, is not worth a large ring. */
     if (job->streamer && capture->total > CAPTURE_LIMIT)
         capture_shrink(capture, STREAMED_LIMIT);
-    capture_shrink(capture, job->stream_limit);
+    fit_to_limit(job, stream, !data || stream->position > job->stream_limit);
+    if (data && stream->digest)
+        sha256_update(stream->digest, (size_t)(length - known), (const uint8_t *)data + known);
     if (data)
         capture_add(capture, data + known, (size_t)(length - known));
     else
@@ -200,6 +231,7 @@ void output_free(struct run *run)
             struct capture *capture = &run->steps[step].streams[i].capture;
             size_t before = capture_kept(capture);
             capture_free(capture);
+            free(run->steps[step].streams[i].digest);
             recount(run->job, before, capture);
         }
         free(run->steps[step].streams);

@@ -16,5 +16,7 @@ void output_free(struct run *run);
 size_t output_ended_steps(const struct run *run);
 /* Stream 0 is stdout. Never NULL: one without output is empty. */
 const struct stream *output_stream(const struct run *run, size_t step, size_t stream);
+/* Orders by all the bytes that arrived, also those that were not kept. */
+int output_compare(const struct stream *one, const struct stream *other);
 /* Cuts all the job's streams to the same limit, so that equal output stays equal. */
 void output_even_out(struct job *job);

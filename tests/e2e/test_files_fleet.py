@@ -77,6 +77,17 @@ def test_mcp_pages_a_large_file_and_copies_a_source_under_a_grant(lab):
     assert missing.is_error and "no such file" in missing.text
 
 
+def test_files_that_differ_only_in_what_is_not_kept_do_not_fold(lab):
+    hosts = lab.hosts(3)
+    for host in hosts:
+        host.sh("truncate -s 17M /srv/image")
+    hosts[1].sh("printf x | dd of=/srv/image bs=1K seek=8704 conv=notrunc")
+    console, client = lab.console(), lab.connect()
+    job = client.send(hosts=["web[01-03]"], steps=[{"read": {"path": "/srv/image"}}], reply={"fold": 100})
+    console.approve()
+    assert [group["hosts"] for group in client.reply(job)["groups"]] == ["web[01,03]", "web02"]
+
+
 def test_copy_to_several_hosts(lab):
     hosts = lab.hosts(3)
     content = os.urandom(1_000_001) * 30
