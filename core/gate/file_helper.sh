@@ -129,14 +129,24 @@ resolve() {
     folder=${real%/*} name=${real##*/}
 }
 
-# Leaves the file on descriptor 3, if there is one. The lock makes changes of one file take turns.
+# Whoever can read the file can lock it, so a lock that lasts counts only if a step may yet undo its change.
+take_turn() {
+    flock -w 10 3 2>/dev/null
+    [ $? = 1 ] || return 0
+    set +f
+    set -- .fleetgate-*/.fleetgate-*.old
+    set -f
+    [ ! -e "$1" ] || refuse "another step has changed $real and still waits for its check; send this one again"
+}
+
+# Leaves the file on descriptor 3, if there is one.
 open_file() {
     tries=0
     while [ -e "./$name" ]; do
         [ -f "./$name" ] || refuse "$real is a $(stat -L -c %F "./$name"), not a regular file"
         [ -r "./$name" ] || try "cannot read $real" dd "if=./$name" count=0
         exec 3<"./$name"
-        [ "$kind" = read ] || flock -w 10 3 2>/dev/null
+        [ "$kind" = read ] || take_turn
         if [ "./$name" -ef /proc/self/fd/3 ] && [ -f /proc/self/fd/3 ]; then
             [ -n "$exposed" ] || return 0
             ! is_at 3 "$real" || return 0
@@ -242,6 +252,7 @@ swap() {
     [ "$kind" != edit ] || [ "$(stat -c '%i %s %y %z' "../$name")" = "$stamp" ] ||
         refuse "something else changed $real while the step ran; send the edit again"
     if [ "$1" = undecided ]; then
+        [ -n "$stamp" ] || try "cannot write in ${folder:-/}" dd "of=$old" count=0
         [ -z "$stamp" ] || try "cannot keep the old $real for the check" link_or_copy "../$name" "$old"
         flock -n 4 2>/dev/null
         undecided=yes

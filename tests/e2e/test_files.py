@@ -246,6 +246,19 @@ def test_no_edit_loses_another_change(site):
     assert host.read("/srv/file") == "1 2\n3\n"
 
 
+def test_no_change_is_made_on_top_of_one_that_may_be_undone(site):
+    host = site.host
+    host.sh("mkdir /srv/elsewhere; echo one two | tee /srv/file /srv/elsewhere/locked")
+    host.spawn("flock", "/srv/elsewhere/locked", "sleep", "300", user="other")
+    first = site.start(edit("/srv/file", "one", "1", check=[*PAUSE[:2], f"{PAUSE[2]}; false"]))
+    wait_until(lambda: host.exists("/tmp/paused"))
+    jobs = [site.start(edit(path, "two", "2")) for path in ("/srv/file", "/srv/elsewhere/locked")]
+    [second], [unrelated] = (site.client.reply(job)["steps"] for job in jobs)
+    assert states([second, unrelated]) == ["failed", "changed"] and "waits for its check" in second["message"]
+    host.remove("/tmp/paused")
+    assert states(site.client.reply(first)["steps"]) == ["restored"] and host.read("/srv/file") == "one two\n"
+
+
 def test_read_pages(site):
     content = os.urandom(700_000)
     site.host.write("/srv/large", content)
