@@ -73,7 +73,8 @@ static void add_difference(struct buf *out, json_object *base, json_object *grou
     quote_brief(out, field_text(group, "first"), 64);
     buf_puts(out, " first differs from ");
     quote_brief(out, field_text(base, "first"), 64);
-    buf_printf(out, " in line %zu%s, at offset %zu.\n", line, unseen ? " or later" : "", line_start);
+    buf_printf(out, unseen ? " in line %zu or later, past offset %zu.\n" : " in line %zu, at offset %zu.\n",
+               line, line_start);
     buf_free(&one);
     buf_free(&other);
 }

@@ -35,12 +35,34 @@ static void add_wait_call(struct buf *out, const char *job, const char *host, co
     json_object_put(arguments);
 }
 
-static void describe_binary(struct buf *out, const struct buf *data)
+static void describe_binary(struct buf *out, const char *data, uint64_t length)
 {
     char hex[2 * BINARY_SHOWN + 1];
-    encode_hex(hex, data->data, MIN(data->len, BINARY_SHOWN));
-    buf_printf(out, "[binary data, not shown; it starts with hex %s. Use file, strings or base64 on it]\n",
-               hex);
+    encode_hex(hex, data, (size_t)MIN(length, BINARY_SHOWN));
+    buf_printf(out,
+               "[binary data, %" PRIu64
+               " bytes, not shown; it starts with hex %s. Use file, strings or base64 on it]\n",
+               length, hex);
+}
+
+static bool starts_binary(const char *data, size_t length)
+{
+    bool binary = false;
+    alike_bytes(data, MIN(length, 4 * KIB), &binary);
+    return binary;
+}
+
+/* A log may have a hole of NULs, and text may be followed by an archive. */
+static void add_data(struct buf *out, const char *data, size_t length)
+{
+    bool binary = false;
+    for (size_t alike = 0; length > 0; data += alike, length -= alike) {
+        alike = alike_bytes(data, length, &binary);
+        if (binary)
+            describe_binary(out, data, alike);
+        else
+            quote_lines(out, data, alike);
+    }
 }
 
 static void add_excerpt(struct report *report, const struct excerpt *excerpt)
@@ -55,14 +77,17 @@ static void add_excerpt(struct report *report, const struct excerpt *excerpt)
         buf_putc(out, ')');
     }
     buf_puts(out, ":\n");
-    if (looks_binary(head->data, head->len)) {
-        describe_binary(out, head);
+    bool has_all = head->len == excerpt->size;
+    const struct buf *last = has_all ? head : &excerpt->tail;
+    size_t ending = MIN(last->len, KIB);
+    if (head->len >= MIN(excerpt->size, BINARY_SHOWN) && starts_binary(head->data, head->len) &&
+        starts_binary(buf_text(last) + last->len - ending, ending)) {
+        describe_binary(out, head->data, excerpt->size);
         return;
     }
-    bool has_all = head->len == excerpt->size;
     if (has_all && head->len <= allowance) {
         size_t before = out->len;
-        quote_lines(out, head->data, head->len);
+        add_data(out, head->data, head->len);
         if (out->len - before <= allowance)
             return;
         buf_truncate(out, before);
@@ -73,11 +98,11 @@ static void add_excerpt(struct report *report, const struct excerpt *excerpt)
     size_t rest_length = has_all ? head->len - start : excerpt->tail.len;
     size_t end = quote_fit_end(rest, rest_length, allowance / 2);
     uint64_t next = excerpt->offset + start;
-    quote_lines(out, head->data, start);
+    add_data(out, head->data, start);
     buf_printf(out, "[%" PRIu64 " bytes cut here; read on with ", excerpt->size - start - end);
     add_wait_call(out, field_text(report->reply, "job"), excerpt->host, &next, excerpt->of_stderr);
     buf_puts(out, "]\n");
-    quote_lines(out, rest + rest_length - end, end);
+    add_data(out, rest + rest_length - end, end);
 }
 
 static void add_next_step(struct buf *out, json_object *reply)
@@ -219,8 +244,10 @@ void model_page(struct buf *out, json_object *reply, uint64_t offset, bool of_st
     struct buf data = {0};
     field_decode(&data, reply, "data");
     uint64_t start = (uint64_t)js_int(reply, "offset"), size = (uint64_t)js_int(reply, "size");
-    bool binary = looks_binary(data.data, data.len);
-    size_t shown = binary ? data.len : quote_fit_start(data.data, data.len, budget - PAGE_WORDS_ROOM);
+    bool binary = false;
+    size_t shown = alike_bytes(data.data, data.len, &binary);
+    if (!binary)
+        shown = quote_fit_start(data.data, shown, budget - PAGE_WORDS_ROOM);
     uint64_t next = start + shown;
 
     buf_printf(out, "%s of ", of_stderr ? "stderr" : "stdout");
@@ -236,7 +263,7 @@ void model_page(struct buf *out, json_object *reply, uint64_t offset, bool of_st
     if (start > offset)
         buf_printf(out, "[the %" PRIu64 " bytes before these were not kept]\n", start - offset);
     if (binary) {
-        describe_binary(out, &data);
+        describe_binary(out, data.data, shown);
     } else if (shown > 0) {
         buf_puts(out, DATA_LEGEND);
         quote_lines(out, data.data, shown);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistr.h>
 
-#define BINARY_SAMPLE (4 * KIB)
+#define BINARY_SAMPLE KIB
 
 void quote_brief(struct buf *out, const char *text, size_t most)
 {
@@ -115,10 +115,9 @@ size_t quote_fit_end(const char *data, size_t length, size_t room)
 }
 
 /* A stray byte does not make a log binary, and neither do colours or a list from `find -print0`. */
-bool looks_binary(const char *data, size_t length)
+static bool looks_binary(const char *data, size_t length)
 {
     size_t odd = 0;
-    length = MIN(length, BINARY_SAMPLE);
     for (size_t at = 0; at < length;) {
         ucs4_t character;
         int used = u8_mbtoucr(&character, (const uint8_t *)data + at, length - at);
@@ -126,4 +125,18 @@ bool looks_binary(const char *data, size_t length)
         at += (size_t)MAX(used, 1);
     }
     return odd * (memchr(data, '\0', length) ? 10 : 3) > length;
+}
+
+size_t alike_bytes(const char *data, size_t length, bool *binary)
+{
+    size_t at = 0;
+    for (size_t sample = 0; at < length; at += sample) {
+        size_t rest = length - at;
+        sample = rest < 2 * BINARY_SAMPLE ? rest : whole_characters(data + at, BINARY_SAMPLE);
+        if (at == 0)
+            *binary = looks_binary(data, sample);
+        else if (looks_binary(data + at, sample) != *binary)
+            break;
+    }
+    return at;
 }

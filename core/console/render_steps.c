@@ -169,6 +169,8 @@ static void render_notes(struct sheet *sheet, const struct step *step)
         sheet_say(sheet, note, "validate has no {}, so it does not see the new text");
     if (step->file.path && step->takes_secret && !step->privileged)
         sheet_say(sheet, note, "anything that runs as the login user can then read the secret in this file");
+    if (!step->takes_secret && step_holds_marker(step))
+        sheet_say(sheet, note, "no secret is asked for, so " SECRET_MARKER " is written as it stands");
     const char *interpreter = step_inline_interpreter(step);
     if (interpreter)
         sheet_say(sheet, note, "%s is given inline code, which can do anything", interpreter);

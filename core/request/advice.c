@@ -124,3 +124,9 @@ const char *step_literal_shell_word(const struct step *step)
     }
     return NULL;
 }
+
+bool step_holds_marker(const struct step *step)
+{
+    struct text text = step->kind == STEP_EDIT ? step->file.new_text : step->file.content;
+    return text.data && memmem(text.data, text.len, SECRET_MARKER, strlen(SECRET_MARKER));
+}

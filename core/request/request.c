@@ -1,6 +1,7 @@
 #include "core/request/request.h"
 
 #include "core/base/encode.h"
+#include "core/request/advice.h"
 #include "core/request/validate_step.h"
 
 #include <stdlib.h>
@@ -207,11 +208,6 @@ static bool read_steps(json_object *json, struct request_fields *fields, struct 
     return valid;
 }
 
-static bool holds_marker(struct text text)
-{
-    return text.data && memmem(text.data, text.len, SECRET_MARKER, strlen(SECRET_MARKER));
-}
-
 static bool place_secret(struct request_fields *fields, struct problem *problem)
 {
     struct step *command = NULL;
@@ -220,7 +216,7 @@ static bool place_secret(struct request_fields *fields, struct problem *problem)
     bool placed = false;
     for (struct step *step = fields->steps; step < fields->steps + fields->step_count; step++) {
         marked_commands += step->takes_secret;
-        step->takes_secret |= holds_marker(step->file.content) || holds_marker(step->file.new_text);
+        step->takes_secret |= step_holds_marker(step);
         placed |= step->takes_secret;
         commands += step->kind == STEP_COMMAND;
         if (step->kind == STEP_COMMAND && (!command || step->takes_secret))

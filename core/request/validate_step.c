@@ -11,9 +11,13 @@
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@$"
 
 /* Refuses a whole command line, given where a list of words belongs. */
-static bool fail_with_split(const char *cause, const char *line, struct problem *problem)
+static bool fail_with_split(const char *cause, const char *line, const char *what, struct problem *problem)
 {
-    if (strpbrk(line, "|&;<>$`*?\"'\\()") || strlen(line) > LABEL_LIMIT)
+    bool is_trial = strcmp(what, "validate") == 0 || strcmp(what, "check") == 0;
+    bool is_plain = !strpbrk(line, "|&;<>$`*?\"'\\()") && strlen(line) <= LABEL_LIMIT;
+    if (!is_plain && is_trial)
+        return fail(problem, "%s. Send one command in \"%s\", each word on its own", cause, what);
+    if (!is_plain)
         return fail(problem,
                     "%s. Send each word on its own in \"argv\"; for pipes use \"pipeline\", such as "
                     "[[\"dmesg\"],[\"tail\"]], and for a sequence use \"steps\"",
@@ -23,7 +27,7 @@ static bool fail_with_split(const char *cause, const char *line, struct problem 
         length = strcspn(line, " \t\n");
         js_append(words, js_text(line, length));
     }
-    problem_set(problem, "%s. Send \"argv\": %s", cause, js_print(words, NULL));
+    problem_set(problem, "%s. Send \"%s\": %s", cause, is_trial ? what : "argv", js_print(words, NULL));
     json_object_put(words);
     return false;
 }
@@ -31,7 +35,8 @@ static bool fail_with_split(const char *cause, const char *line, struct problem 
 bool refuse_command_line(json_object *json, struct problem *problem)
 {
     const char *line = js_string(json, "command");
-    return !line || fail_with_split("unknown field \"command\": no shell reads a request", line, problem);
+    return !line ||
+           fail_with_split("unknown field \"command\": no shell reads a request", line, "argv", problem);
 }
 
 /* Under no_new_privs these could only fail, and less clearly (C12). */
@@ -60,7 +65,8 @@ static bool check_program(const struct strlist *argv, const char *what, struct p
         return fail(problem, "\"%s\" must start with a program, not with \"%.40s\"", what, program);
     bool has_arguments = strchr(program, ' ') && (program[0] != '/' || strstr(program, " -"));
     if (has_arguments && argv->count == 1)
-        return fail_with_split("the program's name holds spaces, and no shell splits it", program, problem);
+        return fail_with_split("the program's name holds spaces, and no shell splits it", program, what,
+                               problem);
     return true;
 }
 
@@ -69,7 +75,7 @@ static bool read_argv(json_object *array, const char *what, const struct step *s
 {
     if (json_object_is_type(array, json_type_string))
         return fail_with_split("a command has the wrong type: it must be an array of strings",
-                               json_object_get_string(array), problem);
+                               json_object_get_string(array), what, problem);
     if (js_length(array) == 0)
         return fail(problem,
                     "\"%s\" must be an array of strings that starts with a program, such as [\"df\",\"-h\"]",
@@ -208,7 +214,7 @@ static bool read_mode_and_owner(json_object *json, struct file_step *file, struc
 {
     const char *mode = NULL;
     if (!js_get_plain(json, "mode", LABEL_LIMIT, &mode, problem))
-        return fail(problem, "%s, such as \"0644\"", problem->text);
+        return fail(problem, "%s. Send octal digits in quotes, such as \"0644\"", problem->text);
     if (mode) {
         size_t digits = strspn(mode, "01234567");
         file->mode = (int)strtol(mode, NULL, 8);

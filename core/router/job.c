@@ -77,6 +77,9 @@ void job_set_request(struct job *job, struct request *request, int source_fd)
         job->shapes[i] =
             (struct step_shape){buf_take(&text), step_result_stages(step), step->kind == STEP_REBOOT};
         note_literal_word(job, step);
+        if (job->notes.count == 0 && !step->takes_secret && step_holds_marker(step))
+            strlist_add(&job->notes,
+                        "The request has no \"secret\", so " SECRET_MARKER " is written literally.");
         if (step->file.source.name)
             job->source = upload_open(source_fd, step->file.source.size);
     }

@@ -90,6 +90,7 @@ def test_each_refusal_says_what_to_send_instead(lab):
         ("execute", {"argv": MARK, "host": "localhost", "privileged": False}, "own shell"),
         ("execute", {"argv": ["cat"], "stdin": "x" * (1 << 20)}, '"source"'),
         ("edit_file", {"path": "/x", "old": "a", "content": "b"}, "give one of"), ("read_file", {}, '"path"'),
+        ("edit_file", {"path": "/x", "content": "", "check": "nginx -t"}, '"check": ["nginx","-t"]'),
         ("edit_file", {"path": "/x", "source": "/none"}, "/none"), ("wait", {"job": "x"}, "unknown or has expired"),
         ("update_host", {"policy": {"unattended_eligible": True}}, "unknown argument"),
     ]:
@@ -125,6 +126,13 @@ def test_arguments_arrive_as_meant_and_hosts_cannot_speak_as_fleetgate(lab):
     result = run("cat", "/usr/bin/true")
     assert "binary data" in result.text and str(web.stat("/usr/bin/true").st_size) in result.text
     assert len(result.text) < 400
+    text = "a line of a log\n" * 500
+    for content in (text + "\0" * 90_000, "\0" * 90_000 + text, text + "\0" * 5000 + text):
+        web.write("/tmp/mixed", content)
+        result = run("cat", "/tmp/mixed")
+        assert "binary data" in result.text and text[:4000] in data(result) and result.text.count("\\x00") < 110
+    page = mcp.call("wait", job=job_of(result), offset=len(text))
+    assert "binary data" in page.text and text[:4000] in data(mcp.call("wait", **next_call(page)))
     assert data(run("printf", r"caf\351 in a log\n")) == "caf\\xe9 in a log\n"
 
 

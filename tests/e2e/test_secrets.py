@@ -218,6 +218,10 @@ def test_a_token_is_rotated_across_a_group(lab):
     # A digest of the file would let the agent test guesses.
     assert DIGEST not in str(reply) + str(lab.audit())
 
+    job = client.send(host="web01", steps=[{"write": {"path": "/etc/app.token", "content": "{{secret}}\n"}}])
+    assert "no secret is asked for" in console.deny("app.token")
+    assert "written literally" in client.reply(job)["notes"][0]
+
 
 def test_sudo_logs_no_secret_where_it_logs_all_input(lab):
     web = lab.host("web01", broker=True)
