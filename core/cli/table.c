@@ -12,6 +12,7 @@ const struct command *const subcommands[] = {
     &run_command,
     &copy_command,
     &status_command,
+    &disconnect_command,
     &wait_command,
     &cancel_command,
     &secret_run_command,

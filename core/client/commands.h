@@ -6,6 +6,7 @@
 extern const struct command run_command;
 extern const struct command copy_command;
 extern const struct command status_command;
+extern const struct command disconnect_command;
 extern const struct command wait_command;
 extern const struct command cancel_command;
 extern const struct command secret_run_command;

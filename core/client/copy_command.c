@@ -12,7 +12,8 @@ static bool set_target(const char *source, const char *target, json_object *requ
 {
     const char *path = strchr(target, '/');
     if (!path || path - target < 2 || path[-1] != ':')
-        return fail(problem, "the target must be HOSTS:PATH with an absolute path, as in web01:/etc/motd");
+        return fail(problem, "the target must be HOSTS:PATH with an absolute path, as in web01:/etc/motd%s",
+                    strstr(source, ":/") ? ". To fetch a file: fleetgate run -H HOST -- cat PATH >FILE" : "");
     struct strlist sets = {0};
     strlist_adopt(&sets, xstrndup(target, (size_t)(path - 1 - target)));
     flags_hosts(&sets, request);

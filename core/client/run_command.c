@@ -1,9 +1,12 @@
 #include "core/base/files.h"
+#include "core/base/system_path.h"
 #include "core/base/text.h"
 #include "core/client/commands.h"
 #include "core/client/connection.h"
 #include "core/client/flags.h"
 #include "core/client/follow.h"
+#include "core/client/outlet.h"
+#include "core/client/reply.h"
 #include "core/request/request.h"
 
 #include <errno.h>
@@ -94,6 +97,19 @@ static bool set_secret(const struct invocation *invocation, json_object *request
     return true;
 }
 
+/* For those who type `run HOST COMMAND`, as they would for ssh. */
+static int add_host_hint(const struct invocation *invocation, int status)
+{
+    if (status != EXIT_NOTHING_RAN || option_given(invocation, "host") || operands(invocation)->count < 2 ||
+        strchr(operand(invocation, 0), '/'))
+        return status;
+    char *program = program_find(operand(invocation, 0));
+    if (!program)
+        complain("to run on another machine, name it after -H");
+    free(program);
+    return status;
+}
+
 static int run(const struct invocation *invocation)
 {
     struct problem problem;
@@ -105,7 +121,7 @@ static int run(const struct invocation *invocation)
         flags_fleet(invocation, request, &problem) && set_input(invocation, request, &problem) &&
         set_env(option_values(invocation, "env"), request, &problem) &&
         set_secret(invocation, request, &problem))
-        return follow_request(invocation, request, SHOW_OUTPUT);
+        return add_host_hint(invocation, follow_request(invocation, request, SHOW_OUTPUT));
     json_object_put(request);
     return usage_error(&run_command, problem.text);
 }

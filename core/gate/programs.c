@@ -23,7 +23,9 @@ char *program_resolve(const struct step *step, const char *name, struct problem 
 {
     if (!strchr(name, '/')) {
         char *found = program_find(name);
-        if (!found)
+        if (!found && strcmp(name, "cd") == 0)
+            problem_set(problem, "program not found: cd belongs to a shell; give the folder as \"cwd\"");
+        else if (!found)
             problem_set(problem,
                         "program not found: there is no %.200s in " SYSTEM_PATH "; give its full path", name);
         return found;

@@ -197,3 +197,28 @@ def test_output_that_cannot_be_written_is_no_success(lab):
     console.approve()
     result = run.finish()
     assert result.returncode != 0 and "No space left" in result.stderr
+
+
+def test_habits_from_ssh_and_scp_get_the_way_that_works(lab):
+    lab.host("web01")
+    lab.console()
+    assert "after -H" in lab.fleetgate("run", "web01", "uptime").stderr
+    assert "after -H" not in lab.fleetgate("run", "--no-privilege", "echo", "hello").stderr
+    assert "To fetch a file" in lab.fleetgate("copy", "web01:/etc/passwd", ".").stderr
+    assert '"cwd"' in lab.fleetgate("run", "-H", "web01", "cd", "/tmp").stderr
+
+
+def test_disconnect_makes_a_host_read_its_policy_anew(lab):
+    web = lab.host("web01")
+    lab.console()
+    client = lab.connect()
+
+    def is_eligible():
+        assert client.request(action="start", host="web01")["status"] == "ok"
+        return client.request(action="status")["links"][0]["eligible"]
+
+    assert not is_eligible()
+    web.set_policy("ops", {"unattended_eligible": True})
+    assert not is_eligible()
+    assert lab.fleetgate("disconnect", "web01").stdout == "closed the link to web01\n"
+    assert is_eligible()
