@@ -76,7 +76,7 @@ void quote_lines(struct buf *out, const char *data, size_t length)
 }
 
 /* The most bytes, from the start or the end, that take at most `room` once they are quoted. */
-static size_t fit(const char *data, size_t length, size_t room, bool from_end)
+static size_t fit_by_halving(const char *data, size_t length, size_t room, bool from_end)
 {
     struct buf trial = {0};
     size_t fits = 0;
@@ -93,6 +93,35 @@ static size_t fit(const char *data, size_t length, size_t room, bool from_end)
             most = tried - 1;
     }
     buf_free(&trial);
+    return fits;
+}
+
+static size_t outer_line_length(const char *data, size_t length, bool from_end)
+{
+    const char *newline = from_end ? memrchr(data, '\n', length - 1) : memchr(data, '\n', length);
+    if (!newline)
+        return length;
+    return (size_t)(from_end ? data + length - (newline + 1) : newline + 1 - data);
+}
+
+/* The same, but faster: each line is quoted by itself, so only the one that does not fit needs a search. */
+static size_t fit(const char *data, size_t length, size_t room, bool from_end)
+{
+    struct buf quoted = {0};
+    size_t fits = 0;
+    while (fits < length) {
+        size_t size = outer_line_length(from_end ? data : data + fits, length - fits, from_end);
+        const char *line = from_end ? data + length - fits - size : data + fits;
+        size_t left = room - quoted.len;
+        if (size <= left)
+            quote_lines(&quoted, line, size);
+        if (size > left || quoted.len > room) {
+            fits += fit_by_halving(line, size, left, from_end);
+            break;
+        }
+        fits += size;
+    }
+    buf_free(&quoted);
     return fits;
 }
 

@@ -82,7 +82,8 @@ def copy(rig: Rig) -> Iterator[Line]:
 
 
 def log_text(source: str, size: int) -> str:
-    return "".join(f"{number:07} {source} served a request without any trouble\n" for number in range(size // 40))[:size]
+    lines = (f"{number:07} {source} served a request without any trouble\n" for number in range(size // 40))
+    return "".join(lines)[:size]
 
 
 def fold(rig: Rig) -> Iterator[Line]:
@@ -112,8 +113,9 @@ def fold(rig: Rig) -> Iterator[Line]:
 
         for interface, side in (("MCP", through_mcp), ("the socket", through_socket), ("`run`", through_run)):
             for kind, groups in (("equal", 1), ("different", 100)):
-                times = rig.compare(2 if side is through_run else 3, {
-                    size: partial(side, ["head", "-c", size, f"/srv/{kind}"], groups) for size in ("100000", "1000000")})
+                sides = {size: partial(side, ["head", "-c", size, f"/srv/{kind}"], groups)
+                         for size in ("100000", "1000000")}
+                times = rig.compare(3, sides)
                 yield Line(f"100 hosts with 1 MB each, {kind}, through {interface}", times["1000000"], "100 kB each",
                            times["100000"], IN_PROPORTION)
 

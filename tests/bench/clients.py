@@ -6,6 +6,7 @@ import os
 import socket
 import uuid
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Callable, Optional, Sequence
 
 from lab import Lab, Machine, timestamp
@@ -164,7 +165,7 @@ class Fleetgate:
 
     def key(self, key: Optional[bytes]) -> Optional[Prompted]:
         self.console.forget_shown()
-        return (lambda unless: self.console.answer(key, unless)) if key else None
+        return partial(self.console.answer, key) if key else None
 
     def call(self, server: McpServer, tool: str, hosts: str, key: Optional[bytes] = None, **arguments: Any) -> Exchange:
         exchange = server.call(tool, {"host": hosts, **arguments}, prompted=self.key(key))
@@ -197,8 +198,8 @@ class Fleetgate:
         require(sum(count_hosts(each["hosts"]) for each in succeeded) == count_hosts(hosts), line)
 
     def memory(self) -> float:
-        """Its proportional share (PSS), in MiB."""
-        return probe.memory(self._lab.operator, self._pids, "Pss")
+        """The proportional share (PSS) of the console and its MCP servers, in MiB."""
+        return probe.memory(self._lab.operator, self._lab.operator.pids("fleetgate"), "Pss")
 
     def peak_memory(self) -> float:
         return probe.memory(self._lab.operator, self._pids, "VmHWM", source="status")

@@ -52,21 +52,21 @@ def fleet(rig: Rig) -> Iterator[Line]:
     """100 warm hosts: a granted command, the time to a prompt, and memory"""
     hosts, hosts_text = rig.hosts(100), folded(100)
     with rig.fleetgate() as gate, Ssh(rig, hosts) as peers, SshMcp(rig, hosts) as ssh_mcp:
-        granted, asking = gate.mcp(), gate.mcp()
+        granted, asking = gate.mcp(), gate.connect()
         gate.call(granted, "execute", hosts_text, b"a", **PLAIN)
-        tools: dict[str, Callable[[str], float]] = {"ssh-mcp": ssh_mcp.run, **peers.fan_outs(),
-                                                    "Ansible raw": peers.ansible}
+        tools: dict[str, Callable[[str], float]] = {"ssh-mcp": ssh_mcp.run, **peers.fan_outs()}
         for name, tool in tools.items():
             require_failure_shows(name, tool)
 
         def until_prompt() -> float:
-            exchange = gate.call(asking, "execute", hosts_text, b"y", **PLAIN)
+            exchange = gate.request(asking, hosts_text, b"y", **PLAIN)
             return exchange.drawn - exchange.started
 
         times = rig.compare(5, {"ours": lambda: gate.call(granted, "execute", hosts_text, **PLAIN).took,
                                 **{name: partial(tool, TRUE) for name, tool in tools.items()},
                                 "prompt": until_prompt}, warm=hosts)
-        for name in tools:
+        times |= rig.compare(2, {"Ansible raw": partial(peers.ansible, TRUE)}, warm=hosts)  # Slow, and far behind.
+        for name in [*tools, "Ansible raw"]:
             yield Line("100 hosts, warm, granted, through MCP", times["ours"], name, times[name],
                        Better(4 if name == "ssh-mcp" else 8))
         yield Line("100 hosts, warm, from request to drawn prompt", times["prompt"], "parallel-ssh, whole run",
@@ -74,7 +74,8 @@ def fleet(rig: Rig) -> Iterator[Line]:
 
         rig.poller.rest(1)
         for name, theirs in (("ssh masters", peers.memory()), ("ssh-mcp", ssh_mcp.memory())):
-            yield Line("Memory (PSS) for 100 idle links", [gate.memory()], name, [theirs], Better(10), "MiB")
+            yield Line("Memory (PSS) for 100 idle links: the console and its MCP server", [gate.memory()], name,
+                       [theirs], Better(10), "MiB")
         yield Line("An idle gate's own memory", [
             probe.memory(host, host.pids("fleetgated"), "Private_Clean", "Private_Dirty") for host in hosts
         ], target=Under(1), unit="MiB")
@@ -85,10 +86,9 @@ def sudo(rig: Rig) -> Iterator[Line]:
     hosts = rig.hosts(100)
     with rig.fleetgate() as gate, Ssh(rig, hosts) as peers, SshMcp(rig, hosts) as ssh_mcp:
         server = gate.mcp()
-        tools = {**peers.fan_outs(), "Ansible raw": peers.ansible}
         sides: dict[str, Callable[[], float]] = {
             "ssh-mcp": partial(ssh_mcp.run, TRUE, "privileged-command"),
-            **{name: partial(tool, f"sudo -n {TRUE}") for name, tool in tools.items()}}
+            **{name: partial(tool, f"sudo -n {TRUE}") for name, tool in peers.fan_outs().items()}}
         times = rig.compare(4, {"ours": lambda: gate.call(server, "execute", folded(100), b"y", argv=[TRUE]).took,
                                 **sides}, warm=hosts)
     fastest = min(sides, key=lambda name: statistics.median(times[name]))

@@ -90,7 +90,7 @@ class Inflow:
             self.data += chunk
             size = len(chunk)
         else:
-            size = os.splice(self.fd, self._sink, 1 << 20)
+            size = os.splice(self.fd, self._sink, 1 << 20)  # type: ignore[attr-defined]
         self.size += size
         if size == 0:
             self.ended = True

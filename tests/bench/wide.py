@@ -91,8 +91,9 @@ def files(rig: Rig) -> Iterator[Line]:
     def on_file(send: Callable[..., float], kind: str, interface: str, size: int) -> float:
         before = "other\n" if kind == "write" else text(size)
         after = text(size).replace("= old", "= new") if kind == "edit" else text(size)
-        fields = {"path": path, **{"read": {}, "write": {"content": after},
-                                   "edit": {"old": "= old", "new": "= new"}}[kind]}
+        kinds: dict[str, dict[str, str]] = {
+            "read": {}, "write": {"content": after}, "edit": {"old": "= old", "new": "= new"}}
+        fields = {"path": path, **kinds[kind]}
         host.write(path, before, owner=host.user)
         took = (send(tool="read_file" if kind == "read" else "edit_file", **fields) if interface == "MCP"
                 else send(steps=[{kind: fields}]))
@@ -186,10 +187,11 @@ def audit_log(lines: int) -> Iterator[bytes]:
     def request(hosts: str, exit_code: int) -> list[str]:
         client = {"number": 1, "pid": 4242, "uid": 1000, "user": "op", "process": "fleetgate, started by node"}
         steps = [{"kind": "command", "privileged": False, "pipeline": [["systemctl", "is-active", "nginx"]]}]
-        return [members(event, {"id": "ID", **fields}, "2027-01-04T12:00:00.000Z") for event, fields in (
-            ("request", {"client": client, "hosts": hosts, "reason": "Check the service", "steps": steps}),
-            ("answer", {"prompt": "request", "key": "y", "verdict": "approved", "hosts": hosts}),
-            ("result", {"results": [{"hosts": hosts, "outcome": "ok", "exit_code": exit_code}]}))]
+        events: dict[str, dict[str, Any]] = {
+            "request": {"client": client, "hosts": hosts, "reason": "Check the service", "steps": steps},
+            "answer": {"prompt": "request", "key": "y", "verdict": "approved", "hosts": hosts},
+            "result": {"results": [{"hosts": hosts, "outcome": "ok", "exit_code": exit_code}]}}
+        return [members(event, {"id": "ID", **fields}, "2027-01-04T12:00:00.000Z") for event, fields in events.items()]
 
     chain, usual, rare = Chain(), request("web[01-20]", 0), request("db1", 3)
     yield chain.line("start", {})
@@ -215,7 +217,7 @@ def audit(rig: Rig) -> Iterator[Line]:
 
     for lines in sizes:
         rig.desk.call(partial(write, lines))
-    for arguments in (["verify"], [], ["--json"], ["--host", "db1"], ["--outcome", "failed"]):
-        yield growth(rig, f"`{' '.join(['audit', *arguments])}` on {{}} lines", *sizes, partial(read, arguments), 3)
+    for command in ("audit verify", "audit", "audit --json", "audit --host db1", "audit --outcome failed"):
+        yield growth(rig, f"`{command}` on {{}} lines", *sizes, partial(read, command.split()[1:]), 3)
     for lines in sizes:
         rig.desk.remove(f"/tmp/audit-{lines}")
