@@ -49,7 +49,7 @@ static void record(struct console *console, const struct prompt *prompt, enum st
     bool for_one = approval && approval_key(approval) == APPROVED_ONE;
     struct summary summary = {0};
     buf_printf(&summary.words, "%s: ", verdict);
-    subject_summary(&summary, &prompt->subject, for_one ? prompt->subject.targets.first : NULL);
+    subject_summary(&summary, &prompt->subject, for_one);
     prompts_note(console, style, summary.words.data, summary.command.data);
     summary_free(&summary);
 }

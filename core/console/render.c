@@ -15,6 +15,8 @@ static enum style request_title(struct buf *out, const struct subject *subject)
     bool privileged = request_fields(subject->request)->privileged;
     if (subject_takes_secret(subject))
         buf_puts(out, root ? "As ROOT with a secret" : "Run with a secret");
+    else if (subject_is_partly_root(subject))
+        buf_puts(out, "Run partly as ROOT");
     else
         buf_puts(out, root ? "Run as ROOT" : privileged ? "Run as another user" : "Run unprivileged");
     buf_printf(out, " on %zu host%s", subject->targets.count, plural(subject->targets.count));

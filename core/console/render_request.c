@@ -64,9 +64,10 @@ static bool render_user(struct sheet *sheet, const struct subject *subject)
     const struct step *step = &fields->steps[0];
     struct pen pen = {.label = "user"};
     if (fields->step_count == 1 && step->privileged) {
+        bool needs_no_sudo = step_is_root(step) && subject->targets.all_have_root_login;
         pen.style = step_is_root(step) ? STYLE_ALARM : STYLE_WARNING;
         sheet_say(sheet, pen, "%s%s", step->run_as ? step->run_as : "root",
-                  subject->targets.pkexec ? "" : ", through sudo");
+                  subject->targets.pkexec || needs_no_sudo ? "" : ", through sudo");
         return false;
     }
     bool some_unprivileged = false;
@@ -161,7 +162,7 @@ static void render_grant(struct sheet *sheet, const struct subject *subject)
                   subject->asker.number, targets->grantable);
         return;
     }
-    bool all_root = targets->root_login && strcmp(targets->root_login, targets->hosts) == 0;
+    bool all_root = targets->all_have_root_login;
     const char *why = fields->secret_label             ? "a secret always prompts"
                       : fields->privileged || all_root ? "privileged commands always prompt"
                       : fields->forward_agent          ? "agent forwarding always prompts"

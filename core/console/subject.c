@@ -67,14 +67,32 @@ bool step_is_root(const struct step *step)
     return step->privileged && (!step->run_as || strcmp(step->run_as, "root") == 0);
 }
 
-bool subject_is_root(const struct subject *subject)
+static bool runs_as_root(const struct subject *subject, bool login_is_root)
 {
     const struct request_fields *fields = request_fields(subject->request);
     for (size_t i = 0; i < fields->step_count; i++)
-        if (fields->steps[i].privileged ? step_is_root(&fields->steps[i])
-                                        : subject->targets.root_login != NULL)
+        if (fields->steps[i].privileged ? step_is_root(&fields->steps[i]) : login_is_root)
             return true;
     return false;
+}
+
+bool subject_is_root(const struct subject *subject)
+{
+    return runs_as_root(subject, subject->targets.root_login != NULL);
+}
+
+bool subject_is_partly_root(const struct subject *subject)
+{
+    return subject_is_root(subject) && !runs_as_root(subject, subject->targets.all_have_root_login);
+}
+
+static const char *user_words(const struct subject *subject, bool only_first)
+{
+    if (!only_first && subject_is_partly_root(subject))
+        return "partly as root ";
+    if (only_first ? runs_as_root(subject, subject->targets.first_has_root_login) : subject_is_root(subject))
+        return "as root ";
+    return request_fields(subject->request)->privileged ? "as another user " : "";
 }
 
 static void add_hosts(struct buf *out, const char *hosts)
@@ -98,18 +116,16 @@ void summary_free(struct summary *summary)
     buf_free(&summary->command);
 }
 
-void subject_summary(struct summary *out, const struct subject *subject, const char *hosts)
+void subject_summary(struct summary *out, const struct subject *subject, bool only_first)
 {
     struct buf *words = &out->words;
+    const char *hosts = only_first ? subject->targets.first : subject->targets.hosts;
     if (!hosts)
-        hosts = subject->targets.hosts ? subject->targets.hosts : "no host";
+        hosts = "no host";
     switch (subject->kind) {
-    case SUBJECT_REQUEST: {
-        bool privileged = request_fields(subject->request)->privileged;
-        const char *user = subject_is_root(subject) ? "as root " : privileged ? "as another user " : "";
-        summarize_request(out, &subject->asker, subject->request, user, hosts);
+    case SUBJECT_REQUEST:
+        summarize_request(out, &subject->asker, subject->request, user_words(subject, only_first), hosts);
         break;
-    }
     case SUBJECT_INSTALL:
         buf_puts(words, "installing the gate on ");
         add_hosts(words, subject->missing ? subject->missing : "");

@@ -43,6 +43,8 @@ bool subject_takes_secret(const struct subject *subject);
 bool step_is_root(const struct step *step);
 /* Whether anything of a request runs as root, on any host. */
 bool subject_is_root(const struct subject *subject);
+/* Whether that is so only where the login user is root, which it is not everywhere. */
+bool subject_is_partly_root(const struct subject *subject);
 
 /* A history line's two parts, such as "client 3 as root on web[01-20]" and "nginx -t". Start with {0}. */
 struct summary {
@@ -50,8 +52,8 @@ struct summary {
     struct buf command; /* empty unless it is a request's */
 };
 
-/* These append. `hosts` stands in for those of a request, unless it is NULL. */
-void subject_summary(struct summary *out, const struct subject *subject, const char *hosts);
+/* These append. With `only_first`, a request's first host stands in for them all. */
+void subject_summary(struct summary *out, const struct subject *subject, bool only_first);
 void summarize_request(struct summary *out, const struct asker *asker, const struct request *request,
                        const char *user, const char *hosts);
 void summary_free(struct summary *summary);

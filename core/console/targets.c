@@ -159,6 +159,12 @@ static struct grouping group_paths(const struct request_prompt *prompt, size_t p
     return groups;
 }
 
+/* Folding sorts the numbers of like names, and keeps other names in their order. */
+static bool may_fold_ahead_of(const char *name, const char *first)
+{
+    return strncmp(name, first, strcspn(first, "0123456789")) == 0 && strverscmp(name, first) < 0;
+}
+
 void targets_gather(struct targets *targets, const struct request_prompt *prompt)
 {
     *targets = (struct targets){
@@ -180,9 +186,13 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
     for (size_t i = 0; i < prompt->host_count; i++) {
         if (!takes_part(&prompt->hosts[i]))
             continue;
-        if (targets->count++ == 0)
-            targets->first = xstrdup(prompt->hosts[i].name);
-        targets->first_leads &= strverscmp(targets->first, prompt->hosts[i].name) <= 0;
+        const struct prompt_host *host = &prompt->hosts[i];
+        if (targets->count++ == 0) {
+            targets->first = xstrdup(host->name);
+            targets->first_has_root_login = targets->all_have_root_login = host->hello->root;
+        }
+        targets->all_have_root_login &= host->hello->root;
+        targets->first_leads &= !may_fold_ahead_of(host->name, targets->first);
     }
     targets->programs = xcalloc(targets->program_count, sizeof(*targets->programs));
     for (size_t i = 0; i < targets->program_count; i++)

@@ -26,7 +26,9 @@ struct targets {
     size_t count; /* of those that take part */
     char *hosts;
     char *first;      /* where the key c or a rollout starts */
-    bool first_leads; /* it sorts before the others, so a reader would expect it to */
+    bool first_leads; /* `hosts` reads as starting with it */
+    bool first_has_root_login;
+    bool all_have_root_login;
     char *local;
     char *really_this_machine;
     char *root_login;

@@ -95,6 +95,13 @@ def test_c12_under_a_root_login_every_command_is_privileged(lab):
     assert "root" in desk.console.prompt("[y]") and "a" not in desk.console.keys()
     desk.console.approve()
     assert stdout(desk.client.reply(job)) == stdout(desk.run(argv=["id", "-u"])) == "0\n"
+    assert b"through sudo" not in desk.console.raw
+
+    lab.host("app")
+    desk.client.send(hosts=["web01,app"], argv=["id", "-u"], privileged=False)
+    shown = desk.console.deny("Run partly as ROOT on 2 hosts")
+    assert "\nfirst " not in shown
+    desk.console.wait_for("partly as root on web01,app")
 
 
 def test_a_cancel_or_the_time_limit_ends_the_whole_group(lab):

@@ -110,7 +110,7 @@ static void test_c1_hosts_that_differ_are_named(void **state UNUSED)
     shows(f, "the login user on web01 is root");
     shows(f, "web03 is really this machine");
     shows(f, "any unprivileged command on web03 without");
-    assert_true(subject_is_root(&f->subject));
+    assert_true(subject_is_root(&f->subject) && subject_is_partly_root(&f->subject));
     finish(f);
 }
 
