@@ -173,8 +173,12 @@ void print_step_remarks(json_object *reply)
 static void print_ending(const char *hosts, json_object *result)
 {
     struct buf ending = {0};
-    report_ending(&ending, result);
     const char *message = field_text(result, "message");
+    /* The router's own words for these two say all that the longer ending would. */
+    if (message[0] && (field_is(result, "status", "denied") || field_is(result, "status", "timeout")))
+        buf_puts(&ending, field_text(result, "status"));
+    else
+        report_ending(&ending, result);
     bool says_it_all = strstr(message, ending.data) == message;
     complain("%s%s%s%s%s", hosts ? hosts : "", hosts ? ": " : "", says_it_all ? "" : ending.data,
              says_it_all || !message[0] ? "" : ": ", message);

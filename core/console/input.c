@@ -9,6 +9,7 @@
 
 #define HINT_MS 1500
 #define MOST_READS 8 /* in one turn of the loop */
+#define KEY_END_OF_INPUT 0x04
 #define KEY_CLEAR 0x15
 #define KEY_DELETE 0x7F
 
@@ -52,6 +53,7 @@ static const char *key_name(unsigned char key)
         [KEY_ENTER] = "Enter",
         [KEY_ESCAPE] = "Esc",
         [KEY_INTERRUPT] = "Ctrl-C",
+        [KEY_END_OF_INPUT] = "Ctrl-D",
     };
     return names[key];
 }
@@ -134,7 +136,7 @@ static void on_text(struct console *console, unsigned char byte, bool pasted, in
         view->typed_too_much = false;
     } else if ((byte == KEY_DELETE || byte == '\b') && typed->len > 0) {
         cut_text(typed, text_cut(typed->data, typed->len, typed->len - 1));
-    } else if (byte == KEY_INTERRUPT) {
+    } else if (byte == KEY_INTERRUPT || (byte == KEY_END_OF_INPUT && typed->len == 0)) {
         cancel_text(console, byte);
     } else if (byte == '\n' && !view->typed_too_much) {
         submit_text(console);

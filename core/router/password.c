@@ -35,6 +35,7 @@ struct passwords {
     struct prompt *prompt;
     struct run *prompt_for; /* NULL: the prompt is for the shared password */
     char *prompt_hosts;
+    bool prompt_follows_rejection;
 };
 
 bool password_is_awaited(const struct run *run)
@@ -140,15 +141,24 @@ static void close_prompt(struct job *job, const char *key, const char *verdict, 
     job_wake(job);
 }
 
+static struct refusal why_none_came(bool denied, bool after_rejection)
+{
+    if (denied)
+        return (struct refusal){
+            OUTCOME_DENIED, after_rejection ? "sudo rejected a wrong password, and the operator gave no other"
+                                            : "the operator gave no password for sudo"};
+    return (struct refusal){
+        OUTCOME_TIMEOUT, after_rejection ? "sudo rejected a wrong password, and nobody typed another in time"
+                                         : "nobody typed the password for sudo in time"};
+}
+
 static void on_typed(void *arg, const struct prompt_reply *typed)
 {
     struct job *job = arg;
     struct run *run = job->passwords->prompt_for;
     struct refusal refusal = {0};
-    if (typed->end == PROMPT_DENIED)
-        refusal = (struct refusal){OUTCOME_DENIED, "the operator gave no sudo password"};
-    else if (typed->end != PROMPT_ACCEPTED)
-        refusal = (struct refusal){OUTCOME_TIMEOUT, "nobody typed the sudo password in time"};
+    if (typed->end != PROMPT_ACCEPTED)
+        refusal = why_none_came(typed->end == PROMPT_DENIED, job->passwords->prompt_follows_rejection);
     close_prompt(job, refusal.why ? typed->key : NULL, prompt_verdict(typed->end), refusal);
     if (refusal.why)
         return;
@@ -199,6 +209,7 @@ static void ask_operator(struct run *run, bool for_all)
     if (!what.question && !names_login_user(run))
         what.whose = run->asking->question.text;
     what.rejected_by = run->asking->rejections > 0 && !what.question ? run->name : NULL;
+    passwords->prompt_follows_rejection = what.rejected_by != NULL;
     passwords->prompt = console_ask_password(job->router->console, &what, on_typed, job);
 }
 

@@ -110,6 +110,18 @@ def test_a_typo_reaches_one_host(lab):
     assert sorted(failures(*hosts)) == [0, 0, 1] and [host.marks() for host in hosts] == [1] * 3
 
 
+def test_giving_up_after_a_typo_tells_of_the_typo(lab):
+    hosts = lab.hosts(2, password=RIGHT)
+    desk = Desk(lab)
+    job = desk.start(hosts=["web[01-02]"], argv=MARK)
+    desk.type("typo")
+    desk.console.wait_for("rejected the last one")
+    desk.console.press("\x04")
+    reply = desk.client.reply(job)
+    assert reply["status"] == "denied" and "rejected a wrong password" in reply["message"]
+    assert sorted(failures(*hosts)) == [0, 1] and not any(host.marks() for host in hosts)
+
+
 def test_three_wrong_passwords_end_the_request_everywhere(lab):
     hosts = lab.hosts(2, password=RIGHT)
     reply = Desk(lab).run("one", "two", "three", hosts=["web[01-02]"], argv=MARK)
