@@ -15,17 +15,6 @@
 #define ALONE_MS 50
 #define ANSWER_SECONDS 120
 
-void add_escaped_lines(struct buf *out, const char *indent, const char *text)
-{
-    while (*text) {
-        size_t length = strcspn(text, "\n");
-        buf_puts(out, indent);
-        text_escape(out, text, length);
-        buf_putc(out, '\n');
-        text += length + (text[length] == '\n');
-    }
-}
-
 static bool say(int tty, const char *text)
 {
     return write_all(tty, text, strlen(text));
@@ -86,7 +75,7 @@ static bool read_yes(int tty, struct problem *problem)
 static bool ask(int tty, const char *plan, struct problem *problem)
 {
     struct buf text = {0};
-    add_escaped_lines(&text, "", plan);
+    text_escape_lines(&text, "", plan);
     bool shown = say(tty, buf_text(&text));
     buf_free(&text);
     poll(NULL, 0, SETTLE_MS);

@@ -1,7 +1,6 @@
 /* Asking the operator before an administrative command changes anything. */
 #pragma once
 
-#include "core/base/buf.h"
 #include "core/base/problem.h"
 #include "core/base/secret.h"
 
@@ -13,6 +12,3 @@ bool confirm(const char *plan, struct problem *problem);
 
 /* Reads one line there, unechoed. NULL with a problem if it is empty, or cancelled by Esc or Ctrl-C. */
 struct secret *ask_password(const char *question, struct problem *problem);
-
-/* Appends each line of the text, escaped, between `indent` and a newline. */
-void add_escaped_lines(struct buf *out, const char *indent, const char *text);

@@ -5,6 +5,7 @@
 #include "core/admin/deploy_broker.h"
 #include "core/admin/policy_edit.h"
 #include "core/admin/survey.h"
+#include "core/base/text.h"
 #include "core/wire/greeting.h"
 #include "hostsdb/document.h"
 #include "hostsdb/policy.h"
@@ -14,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define WRAP_INDENT 6
 #define FILE_MARK "\nhosts.json follows\n"
 
 /* Finds the file as the gate does. */
@@ -178,8 +180,7 @@ static void on_policy_written(void *arg, const struct script_result *result)
     } else {
         survey_read(&plan->survey, result->output);
         fleet_note(host, "set unattended eligible: %s", plan->deployment->eligible);
-        fleet_note(host,
-                   "a gate that is running keeps its old policy: restart it, by restarting the console");
+        fleet_note(host, "a console that is running sees this at its next link, or once restarted");
     }
     fleet_done(host);
 }
@@ -241,9 +242,9 @@ static bool agree_on_plan(const struct fleet *fleet)
     struct buf text = {0};
     struct problem problem;
     buf_puts(&text, "fleetgate deploy: the plan\n\n");
-    size_t failed = fleet_fold(fleet, &text);
+    size_t failed = fleet_fold(fleet, WRAP_INDENT, &text);
     if (failed > 0)
-        buf_printf(&text, "\nLeft out: the first %zu, for the reasons given.\n", failed);
+        buf_printf(&text, "\nLeft out: %zu host%s, listed first.\n", failed, plural(failed));
     bool agreed = confirm(text.data, &problem);
     if (!agreed)
         complain("%s", problem.text);
@@ -271,7 +272,7 @@ static int deploy_to(struct fleet *fleet, const struct deployment *deployment)
         deploy_broker(deployment->broker, fleet);
     if (deployment->eligible)
         fleet_run(fleet, check_eligibility, NULL);
-    return fleet_print(fleet);
+    return fleet_print(fleet, WRAP_INDENT);
 }
 
 static int deploy_with_plans(struct fleet *fleet, const struct deployment *deployment)

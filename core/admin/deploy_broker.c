@@ -2,6 +2,7 @@
 
 #include "core/admin/broker_setup.h"
 #include "core/admin/confirm.h"
+#include "core/base/text.h"
 #include "hostsdb/hostset.h"
 
 #include <stdlib.h>
@@ -55,7 +56,7 @@ bool deploy_broker_plan(struct fleet_host *host, const char *architecture)
     struct buf changes = {0};
     broker_setup_describe(&changes);
     fleet_note(host, "set up the broker, as root through sudo:");
-    add_escaped_lines(&host->report, "  ", buf_text(&changes));
+    text_escape_lines(&host->report, "  ", buf_text(&changes));
     buf_free(&changes);
     return true;
 }

@@ -183,7 +183,7 @@ static int doctor(const struct invocation *invocation)
     if (!fleet)
         return EXIT_USAGE;
     fleet_run(fleet, examine, NULL);
-    int status = fleet_print(fleet);
+    int status = fleet_print(fleet, strlen("  " MEND));
     fleet_free(fleet);
     return status;
 }

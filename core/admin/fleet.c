@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #define LINE_LIMIT 1500
 
@@ -200,17 +202,23 @@ static size_t fold_those(const struct fleet *fleet, bool failed, struct buf *out
     return count;
 }
 
-size_t fleet_fold(const struct fleet *fleet, struct buf *out)
+size_t fleet_fold(const struct fleet *fleet, size_t indent, struct buf *out)
 {
-    size_t failed = fold_those(fleet, true, out);
-    fold_those(fleet, false, out);
+    struct buf text = {0};
+    size_t failed = fold_those(fleet, true, &text);
+    fold_those(fleet, false, &text);
+    struct winsize size = {0};
+    bool wraps = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 2 * indent;
+    for (const char *line = buf_text(&text); *line; line += strcspn(line, "\n") + 1)
+        text_wrap(out, line, strcspn(line, "\n"), indent, wraps && *line == ' ' ? size.ws_col : SIZE_MAX);
+    buf_free(&text);
     return failed;
 }
 
-int fleet_print(const struct fleet *fleet)
+int fleet_print(const struct fleet *fleet, size_t indent)
 {
     struct buf text = {0};
-    size_t failed = fleet_fold(fleet, &text);
+    size_t failed = fleet_fold(fleet, indent, &text);
     size_t count = fleet->names.count;
     if (failed > 0)
         buf_printf(&text, "FAILED on %zu of %zu\n", failed, count);

@@ -35,7 +35,10 @@ void fleet_done(struct fleet_host *host);
 void fleet_note(struct fleet_host *host, const char *format, ...) PRINTF_LIKE(2, 3);
 void fleet_fail(struct fleet_host *host, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* Appends the reports, equal ones once and failures first. Returns how many hosts failed. */
-size_t fleet_fold(const struct fleet *fleet, struct buf *out);
+/*
+ * Appends the reports, equal ones once and failures first. For a terminal, a long line goes on at `indent`.
+ * Returns how many hosts failed.
+ */
+size_t fleet_fold(const struct fleet *fleet, size_t indent, struct buf *out);
 /* Prints them, with the verdict last, and returns the exit status. */
-int fleet_print(const struct fleet *fleet);
+int fleet_print(const struct fleet *fleet, size_t indent);

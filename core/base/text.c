@@ -107,6 +107,17 @@ void text_escape(struct buf *out, const char *text, size_t length)
     buf_add(out, length > 0 ? text + copied : "", length - copied);
 }
 
+void text_escape_lines(struct buf *out, const char *indent, const char *text)
+{
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        buf_puts(out, indent);
+        text_escape(out, text, length);
+        buf_putc(out, '\n');
+        text += length + (text[length] == '\n');
+    }
+}
+
 size_t text_cut(const char *text, size_t length, size_t limit)
 {
     if (length <= limit)
@@ -155,6 +166,27 @@ void text_quote_argv(struct buf *out, const struct strlist *argv)
             buf_putc(out, ' ');
         text_quote(out, argv->items[i], strlen(argv->items[i]));
     }
+}
+
+void text_wrap(struct buf *out, const char *line, size_t length, size_t indent, size_t width)
+{
+    size_t column = 0;
+    for (size_t at = 0; at < length;) {
+        size_t word = at;
+        while (word < length && line[word] == ' ')
+            word++;
+        const char *space = memchr(line + word, ' ', length - word);
+        size_t end = space ? (size_t)(space - line) : length;
+        if (column > indent && column + (end - at) > width) {
+            buf_printf(out, "\n%*s", (int)indent, "");
+            column = indent;
+            at = word;
+        }
+        buf_add(out, line + at, end - at);
+        column += end - at;
+        at = end;
+    }
+    buf_putc(out, '\n');
 }
 
 void text_size(struct buf *out, uint64_t bytes)

@@ -21,6 +21,9 @@ void text_repair(struct buf *out, const char *text, size_t length);
 /* Appends the bytes with hidden characters (newline too) and invalid bytes written as \n, \xNN or \uNNNN. */
 void text_escape(struct buf *out, const char *text, size_t length);
 
+/* The same for each line, behind `indent`. Each ends with a newline. */
+void text_escape_lines(struct buf *out, const char *indent, const char *text);
+
 /* The longest length up to `limit` that does not end inside a character. */
 size_t text_cut(const char *text, size_t length, size_t limit);
 
@@ -30,6 +33,9 @@ size_t text_cut(const char *text, size_t length, size_t limit);
  */
 void text_quote(struct buf *out, const char *word, size_t length);
 void text_quote_argv(struct buf *out, const struct strlist *argv);
+
+/* Appends one line and its newline, broken at spaces to fit `width`. Further rows start at `indent`. */
+void text_wrap(struct buf *out, const char *line, size_t length, size_t indent, size_t width);
 
 /* Appends "512 bytes", "1.5 kB", "200.0 MB". */
 void text_size(struct buf *out, uint64_t bytes);

@@ -1,5 +1,6 @@
 #include "core/cli/help.h"
 
+#include "core/base/text.h"
 #include "core/cli/table.h"
 
 #include <string.h>
@@ -8,35 +9,25 @@
 #define OPTION_COLUMN 28
 #define SUBCOMMAND_COLUMN 18
 
-/* Goes on from `column`, where the line now ends, and starts each further line there. */
-static void wrap(struct buf *out, const char *text, size_t column)
+static void add_paragraphs(struct buf *out, const char *text)
 {
-    size_t at = column;
     while (*text) {
-        size_t word = strcspn(text, " \n");
-        if (at > column && at + 1 + word > WIDTH) {
-            buf_printf(out, "\n%*s", (int)column, "");
-            at = column;
-        }
-        buf_printf(out, "%s%.*s", at > column ? " " : "", (int)word, text);
-        at += word + (at > column);
-        text += word;
-        if (*text == '\n') {
-            buf_putc(out, '\n');
-            at = WIDTH;
-        }
-        text += strspn(text, " \n");
+        size_t length = strcspn(text, "\n");
+        text_wrap(out, text, length, 0, WIDTH);
+        text += length + (text[length] == '\n');
+        buf_puts(out, *text ? "\n" : "");
     }
-    buf_putc(out, '\n');
 }
 
 static void add_row(struct buf *out, const char *term, const char *meaning, int column)
 {
-    if ((int)strlen(term) + 4 > column)
-        buf_printf(out, "  %s\n%*s", term, column, "");
-    else
-        buf_printf(out, "  %-*s", column - 2, term);
-    wrap(out, meaning, (size_t)column);
+    struct buf row = {0};
+    bool has_own_line = (int)strlen(term) + 4 > column;
+    if (has_own_line)
+        buf_printf(out, "  %s\n", term);
+    buf_printf(&row, "  %-*s%s", column - 2, has_own_line ? "" : term, meaning);
+    text_wrap(out, row.data, row.len, (size_t)column, WIDTH);
+    buf_free(&row);
 }
 
 void help_usage(struct buf *out, const struct command *command)
@@ -63,7 +54,7 @@ void help_page(struct buf *out, const struct command *command)
     buf_puts(out, "Usage: ");
     help_usage(out, command);
     buf_puts(out, command->name ? "\n\n" : "\n       fleetgate SUBCOMMAND [--help] ...\n\n");
-    wrap(out, command->description, 0);
+    add_paragraphs(out, command->description);
 
     if (!command->name) {
         buf_puts(out, "\nSubcommands:\n");

@@ -29,11 +29,23 @@ const struct command *const subcommands[] = {
     NULL,
 };
 
+/* How many words the option takes up, with its value; 0 unless it may come before a subcommand. */
+static int leading_option_words(const char *word)
+{
+    static const char *const options[] = {"--socket", "--config", "--ssh-config"};
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (length == strlen(options[i]) && strncmp(word, options[i], length) == 0)
+            return word[length] == '=' ? 1 : 2;
+    return 0;
+}
+
 int subcommand_index(int argc, char **argv)
 {
-    if (argc > 1 && !strcmp(argv[1], "--socket"))
-        return 3;
-    return argc > 1 && !strncmp(argv[1], "--socket=", strlen("--socket=")) ? 2 : 1;
+    int at = 1;
+    while (at < argc && leading_option_words(argv[at]) > 0)
+        at += leading_option_words(argv[at]);
+    return at;
 }
 
 const struct command *subcommand_named(const char *name)

@@ -8,7 +8,7 @@ extern const struct command *const subcommands[];
 /* fleetgate without a subcommand. */
 extern const struct command console_command;
 
-/* Where the subcommand would be: --socket may come before it. */
+/* Where the subcommand would be: --socket, --config and --ssh-config may come before it. */
 int subcommand_index(int argc, char **argv);
 /* NULL if there is none of that name. */
 const struct command *subcommand_named(const char *name);

@@ -265,13 +265,13 @@ struct console *console_open(struct event_base *base, const struct console_optio
 {
     const char *through = has_own_account(options->client_user) ? NULL : injectable_through();
     if (through && !options->allow_injectable_tty) {
-        problem_set(
-            problem,
-            "this terminal is under %s, so any program of your account, an agent included, can press "
-            "its keys. Give the agent an account of its own and start with --client USER (recommended); "
-            "or use a terminal outside %s, such as a text console or an SSH login from another machine; "
-            "or accept the risk with --allow-injectable-tty",
-            through, through);
+        problem_set(problem,
+                    "this terminal is under %s,\n"
+                    "so any program of your account, an agent included, can press its keys. You can:\n"
+                    "  - give the agent its own account, and start with --client USER (recommended)\n"
+                    "  - use a terminal outside %s, such as a text console or an SSH login\n"
+                    "  - accept the risk, with --allow-injectable-tty",
+                    through, through);
         return NULL;
     }
     if (prctl(PR_SET_DUMPABLE, 0) != 0) {

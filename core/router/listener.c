@@ -195,6 +195,23 @@ struct listener *listener_open(struct event_base *base, const char *path, const 
     return listener;
 }
 
+char *listener_closed_folder(const struct listener *listener)
+{
+    if (listener->client.uid == listener->operator.uid)
+        return NULL;
+    char *folder = realpath(listener->address.sun_path, NULL);
+    for (char *slash = NULL; folder && (slash = strrchr(folder, '/'));) {
+        struct stat status;
+        *slash = '\0';
+        /* A group or an ACL may let it in, and either shows in the group's bits. */
+        if (stat(folder, &status) == 0 && status.st_uid != listener->client.uid &&
+            !(status.st_mode & (S_IXGRP | S_IXOTH)))
+            return folder;
+    }
+    free(folder);
+    return NULL;
+}
+
 void listener_close(struct listener *listener)
 {
     if (!listener)

@@ -12,5 +12,7 @@ typedef void listener_refused(void *arg, const struct asker *asker);
 struct listener *listener_open(struct event_base *base, const char *path, const char *client_user,
                                listener_admitted *admitted, listener_refused *refused, void *arg,
                                struct problem *problem);
+/* A folder on the way to the socket that shuts the --client account out, as a new string; or NULL. */
+char *listener_closed_folder(const struct listener *listener);
 /* Removes the socket. Accepts NULL. */
 void listener_close(struct listener *listener);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define GREETING_MS 10000
+#define MOST_WORDS 800
 #define MOST_SILENT_PINGS 3
 #define SLOW_FAILURE_MS 2000
 #define MOMENT_MS 400
@@ -187,7 +188,13 @@ static void on_end(void *arg, const struct link_end *end)
     struct buf message = {0};
     enum outcome outcome = end->outcome;
     const char *words = end->message ? end->message : "";
-    size_t length = strnlen(words, 800);
+    size_t length = strnlen(words, MOST_WORDS);
+    struct evbuffer *input = link_input(peer->link);
+    /* nologin and forced commands explain themselves on standard output. */
+    if (outcome == OUTCOME_OK && !peer->greeted && length == 0 && evbuffer_get_length(input) > 0) {
+        length = MIN(evbuffer_get_length(input), MOST_WORDS);
+        words = allocated(evbuffer_pullup(input, (ev_ssize_t)length));
+    }
     while (length > 0 && strchr("\r\n", words[length - 1]))
         length--;
     if (outcome == OUTCOME_OK && peer->state == PEER_UP) {
@@ -198,8 +205,8 @@ static void on_end(void *arg, const struct link_end *end)
         buf_printf(&message,
                    "the gate, fleetgated, %s; the operator can check it with `fleetgate doctor`, and "
                    "renew it with `fleetgate deploy`",
-                   evbuffer_get_length(link_input(peer->link)) > 0 ? "sent garbage in place of its greeting"
-                                                                   : "ended before its greeting");
+                   evbuffer_get_length(input) > 0 ? "sent garbage in place of its greeting"
+                                                  : "ended before its greeting");
     }
     if (end->outcome == OUTCOME_OK && length > 0)
         buf_puts(&message, ". The host said: ");

@@ -206,6 +206,16 @@ static bool load_files(struct router *router, struct problem *problem)
     return router->journal_folder != NULL;
 }
 
+static void warn_of_closed_folder(struct router *router, const struct listener *listener)
+{
+    char *folder = listener_closed_folder(listener);
+    if (folder)
+        console_log(router->console, TONE_BAD,
+                    "the --client account cannot reach the socket; choose a --socket outside this folder",
+                    folder);
+    free(folder);
+}
+
 static bool open_and_serve(struct router *router, const char *socket, struct problem *problem)
 {
     static const struct console_handler handler = {on_revoke, on_stop, on_kill, on_quit, describe};
@@ -217,12 +227,24 @@ static bool open_and_serve(struct router *router, const char *socket, struct pro
         listener_open(router->base, socket, options->client_user, on_admitted, on_refused, router, problem);
     router->console = listener ? console_open(router->base, &console, &handler, router, problem) : NULL;
     bool started = router->console && record_start(router, socket, problem);
-    if (started)
+    if (started) {
+        warn_of_closed_folder(router, listener);
         serve(router, socket);
+    }
     listener_close(listener);
     if (router->console)
         console_close(router->console);
     return started;
+}
+
+static void complain_in_lines(const char *text)
+{
+    struct buf rest = {0};
+    size_t length = strcspn(text, "\n");
+    complain("%.*s", (int)length, text);
+    text_escape_lines(&rest, "", text + length + (text[length] == '\n'));
+    fputs(buf_text(&rest), stderr);
+    buf_free(&rest);
 }
 
 int router_run(const struct router_options *options)
@@ -245,7 +267,7 @@ int router_run(const struct router_options *options)
     struct problem problem;
     bool served = open_and_serve(&router, socket, &problem);
     if (!served)
-        complain("%s", problem.text);
+        complain_in_lines(problem.text);
 
     if (router.audit)
         audit_close(router.audit);

@@ -86,6 +86,14 @@ def test_c7_a_client_account_cannot_reach_the_operators_jobs_or_grants(lab):
     assert stdout(agent.reply(own)) == stdout(agent.request(action="wait", job=own)) == "mine\n"
 
 
+def test_a_socket_that_the_client_cannot_reach_is_pointed_out(lab):
+    assert "cannot reach" not in lab.console(client=True).history()
+    lab.operator.mkdir("/home/op/open", 0o755, "op")
+    console = lab.console("--client", "agent", "--socket", "/home/op/open/socket", columns=200,
+                          env={"XDG_STATE_HOME": "/home/op/open"})
+    console.wait_for(re.compile("cannot reach the socket.* /home/op\n"))
+
+
 def test_the_client_must_be_another_ordinary_account(lab):
     for user, cause in [("op", "other than your own"), ("root", "ordinary account"), ("absent", "no such account")]:
         console = lab.console("--client", user, "--socket", "/run/fleetgate/socket", ready=False, columns=200)

@@ -187,6 +187,13 @@ def test_a_gate_that_sends_garbage_is_dropped(lab, script):
     assert b"\033]0;owned" not in console.raw
 
 
+def test_a_login_that_starts_no_gate_is_quoted(lab):
+    lab.host("closed", shell="/usr/sbin/nologin")
+    lab.console()
+    reply = lab.connect().request(host="closed", argv=MARK)
+    assert reply["cause"] == "not_started" and "account is currently not available" in reply["message"]
+
+
 def test_the_console_does_not_start_without_its_audit_log(lab):
     lab.operator.mkdir(STATE, 0o700, "op")
     lab.operator.write(f"{STATE}/audit.jsonl", "", 0o600, "root")

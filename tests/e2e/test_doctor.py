@@ -63,3 +63,14 @@ def test_it_honours_other_configuration_files(lab):
     lab.operator.write("/home/op/fleet.json", '{"groups": {"g": ["web01"]}}', 0o600, "op")
     doctor(lab, "@g", "--config", "/home/op/fleet.json", "--ssh-config", "/home/op/ssh.conf", status=0)
     assert web.logins() == 1
+    listed = lab.fleetgate("--config", "/home/op/fleet.json", "--ssh-config=/home/op/ssh.conf", "hosts", "@g")
+    assert listed.stdout == "web01\n"
+
+
+def test_a_terminal_gets_whole_words_under_their_heading(lab):
+    lab.host("web01")
+    terminal = lab.terminal("fleetgate", "doctor", "web01", columns=60)
+    assert terminal.wait_exit() == 0
+    piped = lab.fleetgate("doctor", "web01").stdout
+    assert terminal.text().split() == piped.split() and len(terminal.text().splitlines()) > len(piped.splitlines())
+    assert all(line.startswith("  ") for line in terminal.text().splitlines()[1:-1])

@@ -101,7 +101,7 @@ def test_the_programs_tell_one_version():
     ("stauts", "did you mean 'status'?"), ("doc", "did you mean 'doctor'?"), ("help rnu", "did you mean 'run'?"),
     ("version", "did you mean '--version'?"), ("frobnicate", "unknown subcommand 'frobnicate'\n"),
     ("run --hosts a id", "did you mean --host?"), ("run --no-privileged id", "did you mean --no-privilege?"),
-    ("run --frobnicate=1 id", "unknown option --frobnicate\n"), ("--config x hosts", "a subcommand comes before")])
+    ("run --frobnicate=1 id", "unknown option --frobnicate\n"), ("--client x hosts", "a subcommand comes before")])
 def test_a_slip_is_wrong_usage_with_a_suggestion(line, answer):
     result = run("fleetgate", *line.split())
     assert (result.returncode, result.stdout) == (2, "") and answer in result.stderr and "--help" in result.stderr
