@@ -171,7 +171,7 @@ describe() {
     stamp=${facts##*"$nl"}
     # shellcheck disable=SC2086
     set -- $facts
-    size=$1 old_owner=$4:$5
+    size=$1 old_owner=$4:$5 old_names=$6:$7
     if [ -n "$exposed" ] && [ "$3" -gt 1 ] && { [ "$4" = 0 ] || [ "$4" != "$(stat -c %u .)" ]; }; then
         refuse "$real is a hard link that a less privileged account may have made; name the original"
     fi
@@ -204,11 +204,16 @@ make_room() {
 # In this order, since a write and a chown each clear setuid bits and capabilities.
 set_attributes() {
     mode=$1 owner=$2
-    [ -z "$stamp" ] || try "cannot keep the owner of $real" chown "+${old_owner%:*}:+${old_owner#*:}" "$new"
+    [ -z "$stamp" ] || case $owner in
+    '') try "cannot keep the owner $old_names of $real" chown "+${old_owner%:*}:+${old_owner#*:}" "$new" ;;
+    :*) owner=+${old_owner%:*}$owner ;;
+    *:*) ;;
+    *) owner=$owner:+${old_owner#*:} ;;
+    esac
     if [ -n "$owner" ]; then
         said=$(chown -- "$owner" "$new" 2>&1) || case $said in
-        *invalid*) refuse "cannot set the owner $owner: no such user or group on this host" ;;
-        *) try "cannot set the owner $owner" chown -- "$owner" "$new" ;;
+        *invalid*) refuse "cannot set the owner $2: no such user or group on this host" ;;
+        *) try "cannot set the owner $2" chown -- "$owner" "$new" ;;
         esac
     fi
     if [ -n "$stamp" ]; then

@@ -109,6 +109,14 @@ def test_owner_mode_acl_and_attributes_are_kept(site):
     assert "hard links keep the old" in results[4]["message"]
 
 
+def test_a_group_that_the_login_user_is_not_in_is_kept_or_given_up_by_name(site):
+    site.host.sh("cd /home/ops; for f in a b c; do echo old > $f; chown ops:adm $f; done")
+    kept, given_up, by_root = site.run(edit("/home/ops/a"), edit("/home/ops/b", owner=":ops"),
+                                       {**edit("/home/ops/c", owner="other"), "privileged": True}, privileged=False)
+    assert states([kept, given_up, by_root]) == ["failed", "changed", "changed"] and "ops:adm" in kept["message"]
+    assert site.host.sh("cd /home/ops; stat -c %U:%G a b c").split() == ["ops:adm", "ops:ops", "other:adm"]
+
+
 def test_a_link_stays_a_link(site):
     host = site.host
     host.sh("""cd /srv; mkdir -p real/deep; echo old > real/file; ln -s real/deep down; ln -s down/../file link
