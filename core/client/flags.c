@@ -1,11 +1,16 @@
 #include "core/client/flags.h"
 
+#include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/client/loose_json.h"
+#include "core/request/request.h"
 #include "hostsdb/hostname.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WEEK_SECONDS (7UL * 24 * 3600)
 
@@ -65,4 +70,37 @@ void flags_hosts(const struct strlist *sets, json_object *request)
         js_set_string(request, "host", sets->items[0]);
     else if (sets->count > 0)
         js_set(request, "hosts", js_strings(sets->items, sets->count));
+}
+
+/* The file may be a pipe, as from <(...), so the read may block. */
+bool flags_read_file(const char *path, struct buf *text, struct problem *problem)
+{
+    bool is_input = strcmp(path, "-") == 0;
+    int fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    bool whole = fd >= 0 && read_all(fd, REQUEST_LIMIT, text);
+    if (!whole && errno == EFBIG)
+        problem_set(problem, "%s is over a request's limit of 1 MiB; send it with `fleetgate copy`", path);
+    else if (!whole)
+        problem_set(problem, "cannot read %s: %s", path, strerror(errno));
+    if (fd >= 0 && !is_input)
+        close(fd);
+    return whole;
+}
+
+bool flags_input(const struct invocation *invocation, json_object *request, struct problem *problem)
+{
+    const char *given = option_text(invocation, "stdin"), *path = option_text(invocation, "stdin-file");
+    if (given && path)
+        return fail(problem, "give --stdin or --stdin-file, not both");
+    if (!given && !path)
+        return true;
+    struct buf text = {0};
+    buf_puts(&text, given ? given : "");
+    bool good = (given || flags_read_file(path, &text, problem)) &&
+                (text_is_utf8(text.data, text.len) ||
+                 fail(problem, "the input is not UTF-8 text; send binary data with `fleetgate copy`"));
+    if (good)
+        js_set(request, "stdin", js_text(text.data, text.len));
+    buf_free(&text);
+    return good;
 }

@@ -20,12 +20,19 @@
     {"no-privilege", 0, ARGUMENT_NONE, NULL, "Act as the login user, without sudo", false}, \
     {"run-as", 0, ARGUMENT_USER, "USER", "Act as this user, through sudo; root by default", false}, \
     {"rollout", 0, ARGUMENT_TEXT, "PLAN", "Go in batches, as in first=1,batch=10,max_failures=0", false}
+
+#define INPUT_OPTIONS \
+    {"stdin", 0, ARGUMENT_TEXT, "TEXT", "The command's input; it has none by default", false}, \
+    {"stdin-file", 0, ARGUMENT_FILE, "FILE", "The same from a file, or from - for input", false}
 // clang-format on
 
 /* Each sets the fields for its macro's options. */
 bool flags_labels(const struct invocation *invocation, json_object *request, struct problem *problem);
 bool flags_fleet(const struct invocation *invocation, json_object *request, struct problem *problem);
+bool flags_input(const struct invocation *invocation, json_object *request, struct problem *problem);
 
+/* Reads the file that an option names, or standard input for "-". */
+bool flags_read_file(const char *path, struct buf *text, struct problem *problem);
 /* Sets `host` for one plain name, and otherwise `hosts`, whose reply has a result for each. */
 void flags_hosts(const struct strlist *sets, json_object *request);
 /* Parses the JSON array or object in an option's value, and sets it under the option's name. */

@@ -1,42 +1,21 @@
-#include "core/base/files.h"
 #include "core/base/system_path.h"
-#include "core/base/text.h"
 #include "core/client/commands.h"
 #include "core/client/connection.h"
 #include "core/client/flags.h"
 #include "core/client/follow.h"
 #include "core/client/outlet.h"
 #include "core/client/reply.h"
-#include "core/request/request.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-/* The file may be a pipe, as from <(...), so the read may block. */
-static bool read_named(const char *path, struct buf *text, struct problem *problem)
-{
-    bool is_input = strcmp(path, "-") == 0;
-    int fd = is_input ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    bool whole = fd >= 0 && read_all(fd, REQUEST_LIMIT, text);
-    if (!whole && errno == EFBIG)
-        problem_set(problem, "%s is over a request's limit of 1 MiB; send it with `fleetgate copy`", path);
-    else if (!whole)
-        problem_set(problem, "cannot read %s: %s", path, strerror(errno));
-    if (fd >= 0 && !is_input)
-        close(fd);
-    return whole;
-}
 
 static bool set_steps(const char *value, json_object *request, struct problem *problem)
 {
     if (value[0] == '[')
         return flags_json("steps", value, strlen(value), request, problem);
     struct buf text = {0};
-    bool good =
-        read_named(value, &text, problem) && flags_json("steps", buf_text(&text), text.len, request, problem);
+    bool good = flags_read_file(value, &text, problem) &&
+                flags_json("steps", buf_text(&text), text.len, request, problem);
     buf_free(&text);
     return good;
 }
@@ -53,24 +32,6 @@ static bool set_command(const struct invocation *invocation, json_object *reques
         return flags_json("pipeline", pipeline, strlen(pipeline), request, problem);
     js_set(request, "argv", js_strings(argv->items, argv->count));
     return true;
-}
-
-static bool set_input(const struct invocation *invocation, json_object *request, struct problem *problem)
-{
-    const char *given = option_text(invocation, "stdin"), *path = option_text(invocation, "stdin-file");
-    if (given && path)
-        return fail(problem, "give --stdin or --stdin-file, not both");
-    if (!given && !path)
-        return true;
-    struct buf text = {0};
-    buf_puts(&text, given ? given : "");
-    bool good = (given || read_named(path, &text, problem)) &&
-                (text_is_utf8(text.data, text.len) ||
-                 fail(problem, "the input is not UTF-8 text; send binary data with `fleetgate copy`"));
-    if (good)
-        js_set(request, "stdin", js_text(text.data, text.len));
-    buf_free(&text);
-    return good;
 }
 
 static bool set_env(const struct strlist *settings, json_object *request, struct problem *problem)
@@ -118,7 +79,7 @@ static int run(const struct invocation *invocation)
     js_set_string(request, "cwd", option_text(invocation, "cwd"));
     js_set_bool(request, "forward_agent", option_given(invocation, "forward-agent"));
     if (set_command(invocation, request, &problem) && flags_labels(invocation, request, &problem) &&
-        flags_fleet(invocation, request, &problem) && set_input(invocation, request, &problem) &&
+        flags_fleet(invocation, request, &problem) && flags_input(invocation, request, &problem) &&
         set_env(option_values(invocation, "env"), request, &problem) &&
         set_secret(invocation, request, &problem))
         return add_host_hint(invocation, follow_request(invocation, request, SHOW_OUTPUT));
@@ -149,8 +110,7 @@ const struct command run_command = {
             {"cwd", 0, ARGUMENT_TEXT, "PATH", "Start in this directory; / by default", false},
             {"env", 0, ARGUMENT_TEXT, "NAME=VALUE", "Set LANG, LC_*, TZ, TERM, HOME or DEBIAN_FRONTEND",
              true},
-            {"stdin", 0, ARGUMENT_TEXT, "TEXT", "The command's input; it has none by default", false},
-            {"stdin-file", 0, ARGUMENT_FILE, "FILE", "The same from a file, or from - for input", false},
+            INPUT_OPTIONS,
             {"secret", 0, ARGUMENT_TEXT, "LABEL", "Have the operator type the command's input", false},
             {"secret-fd", 0, ARGUMENT_NONE, NULL, "Put that secret on /dev/fd/3 instead", false},
             {"forward-agent", 0, ARGUMENT_NONE, NULL, "Lend it the SSH agent; needs --no-privilege", false},

@@ -29,7 +29,7 @@ static int secret_run(const struct invocation *invocation)
     js_set_bool(secret, "fd", option_given(invocation, "fd"));
 
     struct problem problem;
-    if (flags_labels(invocation, request, &problem))
+    if (flags_labels(invocation, request, &problem) && flags_input(invocation, request, &problem))
         return follow_request(invocation, request, SHOW_OUTPUT);
     json_object_put(request);
     return usage_error(&secret_run_command, problem.text);
@@ -45,11 +45,12 @@ const struct command secret_run_command = {
     .description =
         "Runs the command on this machine, in this directory, as the operator and without privilege. "
         "The operator types the secret at the console, and the broker (see install-broker) keeps it "
-        "from the account's other processes. Output and exit status are as for run.",
+        "from the account's other processes. With --fd, the command can have an input too. Output and exit status are as for run.",
     .options =
         (const struct command_option[]){
             {"label", 0, ARGUMENT_TEXT, "TEXT", "What the operator should type", false},
             {"fd", 0, ARGUMENT_NONE, NULL, "Put the secret on /dev/fd/3, not on standard input", false},
+            INPUT_OPTIONS,
             LABEL_OPTIONS,
             {0},
         },

@@ -86,8 +86,8 @@ def test_curl_sends_a_header_that_its_own_trace_does_not_show(lab):
     header = "Authorization: Bearer 9f8e7d6c"
     with desk.call(lambda: http.server.HTTPServer(("127.0.0.1", 0), Handler)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        for flags, source in (([], "@-"), (["--fd"], "@/dev/fd/3")):
-            run = lab.start("secret-run", "--label", "Header", *flags, "--", "curl", "-qsv", "-d", "a=1", "-H", source,
+        for flags, source, body in (([], "@-", "a=1"), (["--fd", "--stdin", "a=1"], "@/dev/fd/3", "@-")):
+            run = lab.start("secret-run", "--label", "Header", *flags, "--", "curl", "-qsv", "-d", body, "-H", source,
                             f"http://127.0.0.1:{server.server_port}/", user="agent", cwd="/tmp")
             give(console, source, header)
             result = run.finish()
