@@ -13,9 +13,12 @@ enum approval_key {
 
 enum approval_key approval_key(const struct approval *approval);
 
+/* Whether the key asked for a grant, and this offer can hold one (C4). */
+bool approval_grants(const struct approval *approval, const struct offer *offer);
+
 /*
- * Writes the answer to one host's offer, behind the typed secret if there is one. It grants only if the key
- * was `a`, the offer is eligible and unprivileged, and `may_grant`. False if nothing was written.
+ * Writes the answer to one host's offer, behind the typed secret if there is one. It grants only if both
+ * approval_grants and `may_grant` say so. False if nothing was written.
  */
 bool approval_answer(const struct approval *approval, const struct offer *offer, bool may_grant, uint32_t job,
                      struct evbuffer *output);

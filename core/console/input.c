@@ -23,14 +23,17 @@ enum approval_key approval_key(const struct approval *approval)
     return approval->key;
 }
 
+bool approval_grants(const struct approval *approval, const struct offer *offer)
+{
+    return approval->key == APPROVED_WITH_GRANT && offer->eligible && !offer->privileged;
+}
+
 bool approval_answer(const struct approval *approval, const struct offer *offer, bool may_grant, uint32_t job,
                      struct evbuffer *output)
 {
     if (approval->secret && !frame_write_secret(output, FRAME_SECRET, job, approval->secret))
         return false;
-    struct answer answer = {
-        .grant = approval->key == APPROVED_WITH_GRANT && offer->eligible && !offer->privileged && may_grant,
-    };
+    struct answer answer = {.grant = may_grant && approval_grants(approval, offer)};
     memcpy(answer.challenge, offer->challenge, sizeof(answer.challenge));
     answer_write(output, job, &answer);
     return true;

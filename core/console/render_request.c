@@ -40,7 +40,7 @@ static void render_hosts(struct sheet *sheet, const struct targets *targets)
 {
     bool only_here = targets->local && targets->count == 1;
     sheet_say(sheet, (struct pen){.label = targets->count == 1 ? "host" : "hosts", .style = STYLE_STRONG},
-              "%s%s", targets->hosts ? targets->hosts : "none", only_here ? " (this machine)" : "");
+              "%s%s", targets->hosts, only_here ? " (this machine)" : "");
     if (!targets->first_leads)
         sheet_say(sheet, (struct pen){.label = "first"}, "%s", targets->first);
     if (targets->local && !only_here)
@@ -57,8 +57,8 @@ static void render_hosts(struct sheet *sheet, const struct targets *targets)
     }
 }
 
-/* Says who runs it, unless each step does. Returns whether that told the usual login user. */
-static bool render_user(struct sheet *sheet, const struct subject *subject)
+/* Says who runs it, unless each step or host does. */
+static void render_user(struct sheet *sheet, const struct subject *subject)
 {
     const struct request_fields *fields = request_fields(subject->request);
     const struct step *step = &fields->steps[0];
@@ -68,29 +68,28 @@ static bool render_user(struct sheet *sheet, const struct subject *subject)
         pen.style = step_is_root(step) ? STYLE_ALARM : STYLE_WARNING;
         sheet_say(sheet, pen, "%s%s", step->run_as ? step->run_as : "root",
                   subject->targets.pkexec || needs_no_sudo ? "" : ", through sudo");
-        return false;
+        return;
     }
     bool some_unprivileged = false;
     for (size_t i = 0; i < fields->step_count; i++)
         some_unprivileged |= !fields->steps[i].privileged;
     const struct grouping *users = &subject->targets.users;
     if (!some_unprivileged || users->count != 1)
-        return false;
+        return;
     struct buf text = {0};
     words_quote(&text, users->items[0].value);
     buf_puts(&text, fields->privileged ? ", except in steps marked ROOT or sudo" : ", the login user");
     pen.style = subject->targets.root_login ? STYLE_ALARM : STYLE_PLAIN;
     sheet_prose(sheet, pen, text.data, text.len);
     buf_free(&text);
-    return true;
 }
 
 static void render_users(struct sheet *sheet, const struct subject *subject)
 {
     const struct targets *targets = &subject->targets;
-    bool told = render_user(sheet, subject);
+    render_user(sheet, subject);
     struct buf user = {0};
-    for (size_t i = 0; !told && targets->users.count > 1 && i < targets->users.count; i++) {
+    for (size_t i = 0; targets->users.count > 1 && i < targets->users.count; i++) {
         buf_truncate(&user, 0);
         words_quote(&user, targets->users.items[i].value);
         sheet_say(sheet, i == 0 ? (struct pen){.label = "login"} : warning("login"), "on %s as %s",
@@ -110,15 +109,16 @@ static void render_secret(struct sheet *sheet, const struct subject *subject)
     sheet_say(sheet, (struct pen){.label = "label", .mark = MARK_QUOTED}, "(unverified) %s",
               fields->secret_label);
     bool for_command = false;
-    for (size_t i = 0; i < fields->step_count; i++)
-        for_command |= fields->steps[i].takes_secret && fields->steps[i].kind == STEP_COMMAND;
+    bool for_file = false;
+    for (const struct step *step = fields->steps; step < fields->steps + fields->step_count; step++)
+        *(step->kind == STEP_COMMAND ? &for_command : &for_file) |= step->takes_secret;
     struct pen alarm = {.label = "WARNING", .style = STYLE_ALARM, .loud_label = true};
-    if (!for_command)
+    if (for_file)
         sheet_say(sheet, alarm, "whoever can read the file can read what you type, perhaps the agent too");
-    else if (subject->targets.off_allowlist)
+    if (for_command && subject->targets.off_allowlist)
         sheet_say(sheet, alarm, "not on the allowlist of %s: this command may show the agent what you type",
                   subject->targets.off_allowlist);
-    else
+    else if (!for_file)
         sheet_say(sheet, (struct pen){.label = "allowed", .style = STYLE_GOOD},
                   "this command is on %s allowlist",
                   subject->targets.count == 1 ? "the host's" : "every host's");

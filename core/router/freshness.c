@@ -8,12 +8,12 @@
 
 #define CLOCK_SLACK 60
 #define DIGEST_BYTES 16
-#define USUAL_GENERATION 65536
-#define LARGEST_GENERATION ((size_t)1 << 20)
+#define USUAL_SHARE 16 /* a generation may end once it holds this fraction of the most ids */
 
 /* Ids are kept in two generations. The older goes only once each request in it would fail the time check. */
 struct freshness {
     time_t router_start;
+    size_t most_ids;
     void *older;
     void *newer;
     size_t newer_count;
@@ -25,10 +25,10 @@ static int compare_digests(const void *one, const void *other)
     return memcmp(one, other, DIGEST_BYTES);
 }
 
-struct freshness *freshness_new(time_t router_start)
+struct freshness *freshness_new(time_t router_start, size_t most_ids)
 {
     struct freshness *freshness = xcalloc(1, sizeof(*freshness));
-    freshness->router_start = freshness->newer_since = router_start;
+    *freshness = (struct freshness){router_start, most_ids, .newer_since = router_start};
     return freshness;
 }
 
@@ -54,12 +54,15 @@ static bool remember_id(struct freshness *freshness, const char *id, time_t now,
         tfind(digest, &freshness->older, compare_digests))
         return fail(problem, REPEATED_ID);
 
-    if (freshness->newer_count >= USUAL_GENERATION && now - freshness->newer_since > 2L * CLOCK_SLACK) {
+    if (freshness->newer_count >= freshness->most_ids / USUAL_SHARE &&
+        now - freshness->newer_since > 2L * CLOCK_SLACK) {
         tdestroy(freshness->older, free);
-        *freshness = (struct freshness){
-            .router_start = freshness->router_start, .older = freshness->newer, .newer_since = now};
+        freshness->older = freshness->newer;
+        freshness->newer = NULL;
+        freshness->newer_count = 0;
+        freshness->newer_since = now;
     }
-    if (freshness->newer_count == LARGEST_GENERATION)
+    if (freshness->newer_count == freshness->most_ids)
         return fail(problem, "too many requests came in the last two minutes; try again shortly");
     allocated(tsearch(memcpy(xcalloc(1, sizeof(digest)), digest, sizeof(digest)), &freshness->newer,
                       compare_digests));

@@ -8,7 +8,8 @@
 
 struct freshness;
 
-struct freshness *freshness_new(time_t router_start);
+/* Past `most_ids` in two minutes, requests are refused, since no id may be forgotten that soon. */
+struct freshness *freshness_new(time_t router_start, size_t most_ids);
 /* Remembers the id if it passes. */
 bool freshness_check(struct freshness *freshness, const struct request_fields *request, time_t now,
                      struct problem *problem);

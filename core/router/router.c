@@ -29,6 +29,7 @@
 #define MOST_CLIENTS 512
 #define DISK_THREADS 4
 #define HOUSEKEEPING_MS 10000
+#define MOST_IDS ((size_t)1 << 20)
 
 static void revoke_on_peer(struct peer *peer, void *session)
 {
@@ -262,7 +263,7 @@ int router_run(const struct router_options *options)
     struct router router = {.options = options, .base = console_loop_new()};
     TAILQ_INIT(&router.clients);
     TAILQ_INIT(&router.jobs);
-    router.freshness = freshness_new(time(NULL));
+    router.freshness = freshness_new(time(NULL), MOST_IDS);
     char *socket = socket_path(options->socket);
     struct problem problem;
     bool served = open_and_serve(&router, socket, &problem);

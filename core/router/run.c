@@ -91,14 +91,12 @@ static void await_result(struct run *run)
 static bool send_answer(struct run *run)
 {
     struct job *job = run->job;
-    bool may_grant = job->owner && job->revocations == job->router->revocations && run->leg == 0 &&
-                     approval_key(job->approval) == APPROVED_WITH_GRANT && run->offer.eligible &&
-                     !run->offer.privileged;
+    bool may_grant = job->owner && job->revocations == job->router->revocations;
     if (!approval_answer(job->approval, &run->offer, may_grant, run->channel.number,
                          channel_output(&run->channel)))
         return false;
     channel_flush(&run->channel);
-    if (may_grant) {
+    if (may_grant && approval_grants(job->approval, &run->offer)) {
         peer_add_grant(run->channel.peer, job->asker.number);
         job->owner->had_grant = true;
     }

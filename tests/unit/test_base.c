@@ -20,7 +20,9 @@ static void assert_quoted(const char *word, const char *expected)
 static void test_c1_words_are_quoted_in_ascii(void **state UNUSED)
 {
     assert_quoted("/usr/bin/df", "/usr/bin/df");
+    assert_quoted("AZaz09_-+=:,./@%", "AZaz09_-+=:,./@%");
     assert_quoted("", "''");
+    assert_quoted("{a}", "'{a}'");
     assert_quoted("a b", "'a b'");
     assert_quoted("a\\n", "'a\\n'");
     assert_quoted("a\n", "$'a\\n'");
@@ -34,7 +36,7 @@ static void test_c6_hidden_characters_are_found_and_escaped(void **state UNUSED)
     static const char *const hidden[] = {"\x1B",         "\x7F",         "\xC2\x9B",     "\xC2\xAD",
                                          "\xE2\x80\x8B", "\xE2\x80\xA8", "\xEF\xBB\xBF", "\xE3\x85\xA4",
                                          "\xEF\xBF\xBD", "\xC0\x80",     "\xED\xA0\x80", "\xF3\xA0\x81\x81",
-                                         "\xD8\x9C"};
+                                         "\xD8\x9C",     "\xEF\xBF\xBE"};
     uint32_t first = 0;
     for (size_t i = 0; i < COUNT_OF(hidden); i++) {
         struct buf out = {0};
@@ -53,6 +55,33 @@ static void test_text_is_cut_between_characters(void **state UNUSED)
     assert_int_equal(text_cut("a\xE6\x97\xA5z", 5, 3), 1);
     assert_int_equal(text_cut("a\xE6\x97\xA5z", 5, 4), 4);
     assert_int_equal(text_cut("abc", 3, 9), 3);
+    assert_int_equal(text_cut("\xE6\x97\xA5", 3, 2), 0);
+    assert_int_equal(text_cut("a\x80\x80\x80\x80\x80", 6, 5), 2);
+}
+
+static void test_commands_broken_text_and_sizes_are_written_for_people(void **state UNUSED)
+{
+    struct buf out = {0};
+    text_quote_argv(&out, &(struct strlist){.items = (char *[]){(char *)"a", (char *)"b c"}, .count = 2});
+    text_quote(&out, "\0", 1);
+    text_repair(&out, " a\xFF\xFF", 4);
+    static const uint64_t sizes[] = {1, 999, 1000, 999950, UINT64_MAX};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        buf_putc(&out, ' ');
+        text_size(&out, sizes[i]);
+    }
+    assert_string_equal(out.data, "a 'b c'$'\\x00' a\uFFFD\uFFFD 1 byte 999 bytes 1.0 kB 1.0 MB 18.4 EB");
+    buf_free(&out);
+}
+
+static void test_a_number_is_only_digits_and_within_its_limit(void **state UNUSED)
+{
+    static const char *const wrong[] = {"", "-1", " 1", "x", "1x", "18446744073709551616"};
+    uint64_t number = 0;
+    for (size_t i = 0; i < COUNT_OF(wrong); i++)
+        assert_false(text_to_number(wrong[i], UINT64_MAX, &number));
+    assert_false(text_to_number("11", 10, &number));
+    assert_true(text_to_number("10", 10, &number) && number == 10);
 }
 
 static void test_times_are_read_in_their_zone(void **state UNUSED)
@@ -132,6 +161,8 @@ int main(void)
         cmocka_unit_test(test_c1_words_are_quoted_in_ascii),
         cmocka_unit_test(test_c6_hidden_characters_are_found_and_escaped),
         cmocka_unit_test(test_text_is_cut_between_characters),
+        cmocka_unit_test(test_commands_broken_text_and_sizes_are_written_for_people),
+        cmocka_unit_test(test_a_number_is_only_digits_and_within_its_limit),
         cmocka_unit_test(test_times_are_read_in_their_zone),
         cmocka_unit_test(test_only_one_whole_object_is_json),
         cmocka_unit_test(test_a_capture_keeps_the_start_and_end_however_it_is_fed),

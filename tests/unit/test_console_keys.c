@@ -88,6 +88,24 @@ static void test_keys_work_again_after_a_sequence(void **state UNUSED)
     assert_int_equal(COUNT('y', {500, "\033[200~"}, {3000, "y"}), 1);
 }
 
+static void test_a_control_character_after_esc_starts_no_sequence(void **state UNUSED)
+{
+    struct keyboard keyboard = {0};
+    for (const char *byte = (const char[]){KEY_ESCAPE, '\0', 'y'}; keyboard.last_byte != 'y'; byte++)
+        assert_int_equal(keyboard_feed(&keyboard, (unsigned char)*byte, (struct arrival){DRAWN, DRAWN}),
+                         *byte == 'y' ? BYTE_TYPED : BYTE_SEQUENCE);
+}
+
+static void test_a_held_paging_key_turns_every_page(void **state UNUSED)
+{
+    struct keyboard keyboard = {0};
+    struct press press;
+    for (int64_t now = DRAWN; now < DRAWN + 300; now += 30) {
+        keyboard_feed(&keyboard, ' ', (struct arrival){now, now});
+        assert_true(keyboard_take(&keyboard, now + 29, &press));
+    }
+}
+
 static void test_c2_a_held_key_does_not_answer_the_next_prompt(void **state UNUSED)
 {
     for (int delay = 250; delay <= 700; delay += 50) {
@@ -152,6 +170,8 @@ int main(void)
         cmocka_unit_test(test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split),
         cmocka_unit_test(test_c2_the_letters_of_a_word_are_not_keys),
         cmocka_unit_test(test_keys_work_again_after_a_sequence),
+        cmocka_unit_test(test_a_control_character_after_esc_starts_no_sequence),
+        cmocka_unit_test(test_a_held_paging_key_turns_every_page),
         cmocka_unit_test(test_c2_a_held_key_does_not_answer_the_next_prompt),
         cmocka_unit_test(test_c2_a_key_that_lay_unread_does_not_count),
         cmocka_unit_test(test_text_leaves_no_key_behind),

@@ -1,6 +1,7 @@
 #include "core/console/render.h"
 #include "core/console/view.h"
 #include "core/console/words.h"
+#include "tests/unit/requests.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -12,33 +13,27 @@
 #include <cmocka.h>
 
 #define HOSTS 3
+#define SHA256 "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 
 struct fixture {
     struct asker asker;
     struct request *request;
     struct hello hellos[HOSTS];
-    struct program programs[HOSTS][4];
+    struct program programs[HOSTS][8];
     struct offer offers[HOSTS];
     struct prompt_host hosts[HOSTS];
     struct request_prompt prompt;
     struct subject subject;
+    struct look look;
     struct buf shown;
 };
 
-/* `fields` is JSON without the braces, and with ' for ". */
 static struct fixture *prepare(const char *fields)
 {
     static const char *const names[HOSTS] = {"web01", "web02", "web03"};
     struct fixture *f = xcalloc(1, sizeof(*f));
-    char *text = xasprintf("{'time':'2027-01-01T00:00:00Z',%s}", fields);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    struct problem problem = {""};
-    json_object *json = js_parse(text, strlen(text), &problem);
-    f->request = json ? request_validate(json, &problem) : NULL;
-    assert_string_equal(problem.text, "");
-    json_object_put(json);
-    free(text);
+    f->request = accepted(fields);
+    f->look = (struct look){.columns = 200, .rows = 50};
     for (size_t i = 0; i < HOSTS; i++) {
         f->hellos[i] = (struct hello){.user = "ops"};
         f->offers[i] = (struct offer){.eligible = true, .programs = f->programs[i]};
@@ -52,7 +47,7 @@ static struct fixture *prepare(const char *fields)
 static void render(struct fixture *f)
 {
     subject_of_request(&f->subject, &f->prompt);
-    struct sheet sheet = {.look = {200, 50, .utf8 = false}};
+    struct sheet sheet = {.look = f->look};
     render_subject(&sheet, &f->subject);
     for (size_t i = 0; i < sheet.count; i++)
         buf_printf(&f->shown, "%s\n", sheet_row(&sheet, i));
@@ -63,6 +58,12 @@ static void shows(const struct fixture *f, const char *text)
 {
     if (!strstr(f->shown.data, text))
         fail_msg("no \"%s\" in:\n%s", text, f->shown.data);
+}
+
+static void omits(const struct fixture *f, const char *text)
+{
+    if (strstr(f->shown.data, text))
+        fail_msg("\"%s\" in:\n%s", text, f->shown.data);
 }
 
 static void finish(struct fixture *f)
@@ -137,7 +138,7 @@ static void test_c1_file_steps_show_every_field(void **state UNUSED)
         "'owner':'a:b','validate':['v','{}'],'check':['c']},'keep_going':true},"
         "{'read':{'path':'/b c','offset':5,'length':7}},{'write':{'path':'/d','content':''}},"
         "{'write':{'path':'/e','source':{'name':'f','size':1500,'sha256':"
-        "'0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef'}}}],"
+        "'" SHA256 "'}}}],"
         "'rollout':{'first':1,'batch':10,'max_failures':2},'time_limit':90");
     render(f);
     shows(f,
@@ -166,6 +167,162 @@ static void test_a_secret_warns_for_each_host_off_the_allowlist(void **state UNU
     shows(f, "FAILED on web00: exit 1\noutput   | a\n         | \\x1b[2J\n");
     assert_null(f->subject.targets.grantable);
     finish(f);
+}
+
+#define ID "'argv':['id'],"
+#define SECRET "'secret':{'label':'l'},"
+#define INTO_FILE "{'write':{'path':'/a','content':'{{secret}}'}}"
+#define EDIT(old, new) "'steps':[{'edit':{'path':'/a','old':'" old "','new':'" new "'}}]"
+
+static void test_c1_each_field_of_a_request_has_its_row(void **state UNUSED)
+{
+    static const char *const cases[][2] = {
+        {ID "'requester':'r'", "name     | (unverified) r\n"},
+        {ID "'session':'s'", "name     | (unverified) session s\n"},
+        {ID "'requester':'r','session':'s'", "(unverified) r, session s\n"},
+        {ID "'privileged':true", "hosts      web[01-03]\nuser       root, through sudo\n"},
+        {ID "'run_as':'db'", "user       db, through sudo\n"},
+        {ID "'env':{'TZ':'a b','LANG':'C'},'cwd':'/srv'",
+         "env        'TZ=a b'\nenv        LANG=C\ncwd        /srv\n"},
+        {ID "'stdin':'a\\n  \\n\\u007f\\r\\n'",
+         "stdin    | a\n         | \\x20\\x20\n         | \\x7f\\r\\n\n"},
+        {ID "'privileged':false,'forward_agent':true", "your SSH agent is forwarded"},
+        {ID "'privileged':false,'forward_agent':true", "no grant   agent forwarding always prompts"},
+        {ID "'time_limit':120", "killed after 2 min"},
+        {ID "'rollout':{}", "rollout    all at once; stops at the first failure"},
+        {ID "'rollout':{'first':2,'max_failures':1}",
+         "2 first, then the rest; stops after more than 1 failure\n"},
+        {"'pipeline':[['a','|'],['b']]", "$ a '|' | b\n"},
+        {"'argv':['echo','Sudo Password']", "$ echo $'\\x53udo Password'\n"},
+        {"'steps':[{'argv':['a'],'privileged':false},{'argv':['b'],'run_as':'root'}]",
+         "ops, except in steps marked ROOT or sudo\n\n1.       $ a\n"},
+        {"'steps':[{'read':{'path':'/a'}}]", "read /a\n"},
+        {"'steps':[{'write':{'path':'/a','content':'','mode':'2666'}}]",
+         "2666, setgid, writable by anyone\n"},
+        {"'steps':[{'write':{'path':'/a','source':{'name':'f','size':999,'sha256':'" SHA256 "'}}}]",
+         "size       999 bytes\n"},
+        {EDIT("a\\nb\\nc\\n", "a\\nc\\n"),
+         "| a\n         - b\n         | c\n           both end with a newline\n"},
+        {EDIT("a\\nb", "a"), "| a\n         - b\n"},
+        {EDIT("a", "b\\nc"), "- a\n         + b\n         + c\n"},
+        {EDIT("a\\nx", "y\\na\\nz"), "+ y\n         | a\n         - x\n         + z\n"},
+        {EDIT("x\\na", "a\\ny"), "- x\n         | a\n         + y\n"},
+        {EDIT("a\\nx", "y\\na"), "+ y\n         | a\n         - x\n"},
+        {EDIT("a\\n", ""), "- a\\n\n"},
+        {SECRET ID "'privileged':false", "goes to its input"},
+        {ID "'secret':{'label':'l','fd':true}", "/dev/fd/3, opened for it by /bin/sh"},
+        {SECRET "'steps':[" INTO_FILE "]", "what you type replaces {{secret}}"},
+        {SECRET "'privileged':false,'steps':[" INTO_FILE "]", "the login user can then read the secret"},
+        {"'steps':[{'reboot':{}}]", "the host reboots"},
+        {"'steps':[{'write':{'path':'/a','content':'','validate':['v','/a']}}]", "validate has no {}"},
+        {"'argv':['sh','-c','id']", "sh is given inline code"},
+        {"'argv':['ls','/a/*']", "no shell expands '/a/*': it"},
+        {"'argv':['ls','/*/" SHA256 "']", "4'...: it is passed literally"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct fixture *f = prepare(cases[i][0]);
+        render(f);
+        shows(f, cases[i][1]);
+        finish(f);
+    }
+}
+
+static void test_c1_what_the_hosts_said_has_its_rows(void **state UNUSED)
+{
+    struct fixture *f = prepare("'pipeline':[['id'],['/bin/cat']]");
+    for (size_t i = 0; i < HOSTS; i++) {
+        f->programs[i][0] = (struct program){(char *)"/usr/bin/id", .through_env = i == 0};
+        f->programs[i][1].path = (char *)"/bin/cat";
+    }
+    f->hosts[0].name = "web09";
+    f->hosts[1].local = f->hellos[2].pkexec = f->hellos[2].root = true;
+    f->prompt.already_ran = "2 min ago on web02";
+    f->prompt.trial = (struct prompt_trial){"web00", false, "exit 0", {"no newline", 10}};
+    render(f);
+    shows(f, "ok on web00: exit 0\noutput   | no newline\n");
+    shows(f, "first      web09\nnote       web02 is this machine\nuser       root\n");
+    shows(f, "in place of sudo on web03\n");
+    shows(f, "$ /usr/bin/id | /bin/cat\nnote       on web09 it starts through /usr/bin/env");
+    shows(f, "already ran 2 min ago on web02\n");
+    finish(f);
+}
+
+static void test_the_prompt_says_why_it_offers_no_grant(void **state UNUSED)
+{
+    static const struct {
+        size_t hosts;
+        bool first_is_root;
+        const char *words;
+    } cases[] = {
+        {1, false, "the host's policy is not unattended_eligible"},
+        {1, true, "privileged commands always prompt"},
+        {2, true, "no host's policy is unattended_eligible"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct fixture *f = prepare(ID "'privileged':false");
+        f->prompt.host_count = cases[i].hosts + 1;
+        f->hosts[cases[i].hosts].left_out = "down";
+        f->offers[0].eligible = f->offers[1].eligible = false;
+        f->hellos[0] = (struct hello){.user = "ops", .root = cases[i].first_is_root, .pkexec = true};
+        render(f);
+        shows(f, cases[i].words);
+        omits(f, "pkexec");
+        finish(f);
+    }
+}
+
+static void test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_secret_too(void **state UNUSED)
+{
+    for (size_t hosts = 1; hosts < HOSTS; hosts++) {
+        for (int with_file = 0; with_file < 2; with_file++) {
+            struct fixture *f =
+                prepare(with_file ? SECRET "'steps':[{'argv':['id'],'takes_secret':true}," INTO_FILE "]"
+                                  : SECRET "'argv':['id']");
+            for (size_t i = 0; i < HOSTS; i++) {
+                f->offers[i].allowlisted = i < hosts;
+                f->hosts[i].left_out = i < hosts ? NULL : "down";
+            }
+            f->hosts[0].local = true;
+            render(f);
+            (with_file ? shows : omits)(f, "WARNING    whoever can read the file");
+            (with_file ? omits : shows)(f,
+                                        hosts == 1 ? "on the host's allowlist" : "on every host's allowlist");
+            (hosts == 1 ? shows : omits)(f, "host       web01 (this machine)");
+            finish(f);
+        }
+    }
+}
+
+static void test_c1_other_scripts_are_escaped_and_also_shown_as_they_read(void **state UNUSED)
+{
+    struct fixture *f = prepare("'argv':['rm','p\u0430ss']");
+    f->look.utf8 = f->look.colour = true;
+    render(f);
+    shows(f,
+          "\033[1mrm $'p\\u0430ss'\033[m\n\033[2mreads as\033[m \033[2m~\033[m \033[2mrm p\u0430ss\033[m\n");
+    finish(f);
+}
+
+static void test_c1_a_long_command_wraps_between_escapes_and_loses_nothing(void **state UNUSED)
+{
+    /* The narrowest sheet has room for 11 characters and the backslash. */
+    static const char *const cases[][3] = {
+        {"abcdefghijklm", "abcdefghijk\\", "lm"},   {"abcde,fg, hijk", "abcde,fg, \\", "hijk"},
+        {"abcde,fghijklm", "abcde,\\", "fghijklm"}, {"a\\\\bcdefgh\\nij", "a\\\\bcdefgh\\", "\\nij"},
+        {"abcdefgh\\x1bi", "abcdefgh\\", "\\x1bi"}, {"abcdef\\u0430g", "abcdef\\", "\\u0430g"},
+        {"ab\\U0001f600c", "ab\\", "\\U0001f600c"}, {"\\U12 abcdefgh", "\\U12 \\", "abcdefgh"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct sheet sheet = {0};
+        struct buf text = {0};
+        buf_puts(&text, cases[i][0]);
+        sheet_exact(&sheet, (struct pen){0}, &text);
+        assert_int_equal(sheet.count, 2);
+        assert_string_equal(sheet_row(&sheet, 0) + strlen("           "), cases[i][1]);
+        assert_string_equal(strstr(sheet_row(&sheet, 1), " > ") + strlen(" > "), cases[i][2]);
+        sheet_free(&sheet);
+        buf_free(&text);
+    }
 }
 
 /* Checks the panel's size, notes which of the numbered lines it holds, and returns whether it offers y. */
@@ -277,6 +434,12 @@ int main(void)
         cmocka_unit_test(test_c1_a_hosts_path_cannot_replace_the_program_asked_for),
         cmocka_unit_test(test_c1_file_steps_show_every_field),
         cmocka_unit_test(test_a_secret_warns_for_each_host_off_the_allowlist),
+        cmocka_unit_test(test_c1_each_field_of_a_request_has_its_row),
+        cmocka_unit_test(test_c1_what_the_hosts_said_has_its_rows),
+        cmocka_unit_test(test_the_prompt_says_why_it_offers_no_grant),
+        cmocka_unit_test(test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_secret_too),
+        cmocka_unit_test(test_c1_other_scripts_are_escaped_and_also_shown_as_they_read),
+        cmocka_unit_test(test_c1_a_long_command_wraps_between_escapes_and_loses_nothing),
         cmocka_unit_test(test_c1_y_waits_for_every_row_through_any_paging_and_resizing),
         cmocka_unit_test(test_the_largest_requests_render_whole),
     };

@@ -1,5 +1,6 @@
 /* Every combination of the decision's inputs, against the promises written as conditions for running. */
 #include "core/gate/decide.h"
+#include "tests/unit/requests.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
@@ -59,21 +60,6 @@ enum fact {
     SECRET_CAME = 1 << 11,
     ALL_FACTS = 1 << 12,
 };
-
-static struct request *request_of(const struct sample *sample)
-{
-    struct problem problem;
-    char *text = xasprintf("{'time':'2027-01-04T22:53:02Z',%s}", sample->members);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    json_object *json = js_parse(text, strlen(text), &problem);
-    struct request *request = json ? request_validate(json, &problem) : NULL;
-    if (!request)
-        fail_msg("%s: %s", text, problem.text);
-    json_object_put(json);
-    free(text);
-    return request;
-}
 
 static struct rules rules_of(unsigned facts)
 {
@@ -141,7 +127,7 @@ static void test_g1_g7_every_combination_gets_a_right_verdict(void **state UNUSE
 {
     unsigned seen = 0;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
-        struct request *request = request_of(&samples[i]);
+        struct request *request = accepted(samples[i].members);
         for (unsigned facts = 0; facts < ALL_FACTS; facts++) {
             for (enum consent_kind kind = CONSENT_NOT_YET; kind <= CONSENT_BY_KEY; kind++) {
                 enum verdict verdict = verdict_for(request, facts, kind);
@@ -172,7 +158,7 @@ static void test_each_refusal_has_its_own_words(void **state UNUSED)
         [REFUSED_NO_GRANT] = "no grant",    [REFUSED_CHALLENGE] = "offer",
         [REFUSED_NO_SECRET] = "secret",
     };
-    struct request *request = request_of(&(struct sample){.members = "'argv':['perl','-e','1']"});
+    struct request *request = accepted("'argv':['perl','-e','1']");
     for (enum verdict verdict = REFUSED_NOT_A_COMMAND; verdict <= REFUSED_NO_SECRET; verdict++) {
         struct problem problem;
         explain_refusal(verdict, request, &problem);

@@ -2,36 +2,13 @@
 #include "core/request/describe.h"
 #include "core/request/outcome.h"
 #include "core/router/freshness.h"
+#include "tests/unit/requests.h"
 
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <cmocka.h>
-
-/* The members are written with ' for ", and get a time unless they start with a brace. */
-static struct request *validate(const char *members, struct problem *problem)
-{
-    char *text =
-        members[0] == '{' ? xstrdup(members) : xasprintf("{'time':'2027-01-04T22:53:02Z',%s}", members);
-    for (char *quote = text; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    json_object *json = js_parse(text, strlen(text), problem);
-    assert_non_null(json);
-    struct request *request = request_validate(json, problem);
-    json_object_put(json);
-    free(text);
-    return request;
-}
-
-static struct request *accepted(const char *members)
-{
-    struct problem problem;
-    struct request *request = validate(members, &problem);
-    if (!request)
-        fail_msg("%s: %s", members, problem.text);
-    return request;
-}
 
 static void test_each_refusal_names_its_cause(void **state UNUSED)
 {
@@ -215,19 +192,30 @@ static bool is_fresh(struct freshness *freshness, const char *id, time_t time, t
 
 static void test_c3_a_request_is_never_fresh_twice(void **state UNUSED)
 {
-    struct freshness *freshness = freshness_new(1000);
+    enum {
+        MOST_IDS = 160
+    };
+    struct freshness *freshness = freshness_new(1000, MOST_IDS);
     assert_false(is_fresh(freshness, "older than the router", 999, 1000));
     assert_true(is_fresh(freshness, "at its start", 1000, 1060));
+    assert_false(is_fresh(freshness, "at its start", 1000, 1060));
     assert_false(is_fresh(freshness, "late", 1000, 1061));
     assert_false(is_fresh(freshness, "early", 2061, 2000));
+    assert_true(
+        freshness_check(freshness, &(struct request_fields){.id = "ping"}, 2000, &(struct problem){0}));
     assert_true(is_fresh(freshness, "victim", 2060, 2000));
-    /* A flood cannot push an id out while its time would still pass. */
-    for (int i = 0; i < 140000; i++) {
-        char *id = xasprintf("%d", i);
-        assert_true(is_fresh(freshness, id, 2120, 2120));
-        free(id);
+    /* A flood cannot push an id out while its time would still pass: it is turned away first. */
+    int taken = 0;
+    for (time_t now = 2000; now <= 2120; now++) {
+        for (int i = 0; i < MOST_IDS / 4; i++) {
+            char *id = xasprintf("%d at %d", i, (int)now);
+            taken += is_fresh(freshness, id, now, now);
+            free(id);
+        }
+        assert_false(is_fresh(freshness, "victim", 2060, now));
     }
-    assert_false(is_fresh(freshness, "victim", 2060, 2120));
+    assert_in_range(taken, MOST_IDS, 2 * MOST_IDS);
+    assert_true(is_fresh(freshness, "after the flood", 2121, 2121));
     freshness_free(freshness);
 }
 
