@@ -104,7 +104,7 @@ struct prompt_trial {
     struct text output;  /* the host's, already cut to a few kB */
 };
 
-/* In the order in which they would run: c takes the first that takes part. */
+/* Hosts are in the order in which they would run. At least one takes part, and c takes the first such. */
 struct request_prompt {
     const struct asker *asker;
     const struct request *request;

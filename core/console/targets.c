@@ -155,7 +155,7 @@ static struct grouping group_paths(const struct request_prompt *prompt, size_t p
         common = path ? path : common;
     }
     struct grouping groups = {xcalloc(1, sizeof(*groups.items)), 1};
-    groups.items[0].value = xstrdup(common ? common : "");
+    groups.items[0].value = xstrdup(common);
     return groups;
 }
 

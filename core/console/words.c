@@ -92,7 +92,7 @@ void words_prose(struct buf *out, const char *text, size_t length, bool utf8)
         size_t used = (size_t)u8_mbtouc(&character, (const uint8_t *)plain.data + at, plain.len - at);
         int width = used == 1 ? 1 : uc_width(character, "UTF-8");
         marks = width > 0 ? 0 : marks + 1;
-        if (character == '\t' || (used > 1 && (!utf8 || width < 0 || marks > MOST_MARKS)))
+        if (character == '\t' || (used > 1 && (!utf8 || marks > MOST_MARKS)))
             add_escapes(out, plain.data + at, used);
         else
             buf_add(out, plain.data + at, used);

@@ -35,8 +35,9 @@ static bool fail_with_split(const char *cause, const char *line, const char *wha
 bool refuse_command_line(json_object *json, struct problem *problem)
 {
     const char *line = js_string(json, "command");
-    return !line ||
-           fail_with_split("unknown field \"command\": no shell reads a request", line, "argv", problem);
+    if (!line)
+        return true;
+    return fail_with_split("unknown field \"command\": no shell reads a request", line, "argv", problem);
 }
 
 /* Under no_new_privs these could only fail, and less clearly (C12). */

@@ -298,6 +298,7 @@ static void test_c5_without_locked_memory_nothing_is_typed_or_sent(void **state 
 
 static void test_c5_a_password_holds_no_type_ahead_and_is_never_cut_short(void **state UNUSED)
 {
+    keyboard_feed(&console->keyboard, 'q', (struct arrival){1000, 1000});
     ask_password();
     console->view.first_drawn_at = NEVER;
     type("ahead\r");
@@ -309,6 +310,7 @@ static void test_c5_a_password_holds_no_type_ahead_and_is_never_cut_short(void *
     type("\025right\r");
     assert_told("accepted Enter: right;");
     assert_null(desk.approval);
+    assert_false(console->quitting);
 }
 
 static void test_c2_the_rest_of_an_interrupted_password_is_no_key(void **state UNUSED)

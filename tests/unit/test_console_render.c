@@ -196,6 +196,7 @@ static void test_c1_each_field_of_a_request_has_its_row(void **state UNUSED)
         {"'argv':['echo','Sudo Password']", "$ echo $'\\x53udo Password'\n"},
         {"'steps':[{'argv':['a'],'privileged':false},{'argv':['b'],'run_as':'root'}]",
          "ops, except in steps marked ROOT or sudo\n\n1.       $ a\n"},
+        {"'steps':[{'write':{'path':'/a','content':'','mode':'640'}}]", "mode       0640\n"},
         {"'steps':[{'read':{'path':'/a'}}]", "read /a\n"},
         {"'steps':[{'write':{'path':'/a','content':'','mode':'2666'}}]",
          "2666, setgid, writable by anyone\n"},
@@ -213,6 +214,7 @@ static void test_c1_each_field_of_a_request_has_its_row(void **state UNUSED)
         {ID "'secret':{'label':'l','fd':true}", "/dev/fd/3, opened for it by /bin/sh"},
         {SECRET "'steps':[" INTO_FILE "]", "what you type replaces {{secret}}"},
         {SECRET "'privileged':false,'steps':[" INTO_FILE "]", "the login user can then read the secret"},
+        {"'steps':[" INTO_FILE "]", "{{secret}} is written as it stands"},
         {"'steps':[{'reboot':{}}]", "the host reboots"},
         {"'steps':[{'write':{'path':'/a','content':'','validate':['v','/a']}}]", "validate has no {}"},
         {"'argv':['sh','-c','id']", "sh is given inline code"},
@@ -295,11 +297,14 @@ static void test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_se
 
 static void test_c1_other_scripts_are_escaped_and_also_shown_as_they_read(void **state UNUSED)
 {
-    struct fixture *f = prepare("'argv':['rm','p\u0430ss']");
+    struct fixture *f =
+        prepare("'steps':[{'argv':['rm','p\u0430ss']},{'edit':{'path':'/a','old':'a','new':'\\na'}}]");
     f->look.utf8 = f->look.colour = true;
     render(f);
-    shows(f,
-          "\033[1mrm $'p\\u0430ss'\033[m\n\033[2mreads as\033[m \033[2m~\033[m \033[2mrm p\u0430ss\033[m\n");
+    shows(
+        f,
+        "\033[1;31mrm $'p\\u0430ss'\033[m\n\033[2mreads as\033[m \033[2m~\033[m \033[2mrm p\u0430ss\033[m\n");
+    shows(f, "\033[32m+\033[m \n");
     finish(f);
 }
 

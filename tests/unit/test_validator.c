@@ -167,6 +167,8 @@ static void test_each_rule_has_a_case_on_either_side(void **state UNUSED)
         {"'steps':[{'edit':{'path':'/a','old':'x'}}]", "\"new\""},
         {"'steps':[{'write':{'path':'/a'," SOURCE "}},{'write':{'path':'/b'," SOURCE "}}]", "only one step"},
         {WRITE("'content':''," SOURCE), "either"},
+        {WRITE("'content':'','validate':'nginx -t'"), "\"validate\": [\"nginx\",\"-t\"]"},
+        {WRITE("'content':'','check':'a | b'"), "one command in \"check\""},
         {WRITE("'source':{}"), "\"source\" needs"},
         {WRITE("'source':{'name':'a'}"), "\"source\" needs"},
         {WRITE("'source':{'name':'a','size':0}"), "\"source\" needs"},
