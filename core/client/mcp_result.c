@@ -57,7 +57,8 @@ static json_object *file_stream(json_object *group)
     return js_member(field_item(group, "steps", 0), "stdout", json_type_object);
 }
 
-static void add_difference(struct buf *out, json_object *base, json_object *group)
+/* `offset` is where the read began; line numbers are known only from the file's start. */
+static void add_difference(struct buf *out, json_object *base, json_object *group, int64_t offset)
 {
     struct buf one = {0}, other = {0};
     field_decode(&one, file_stream(base), "head");
@@ -73,8 +74,9 @@ static void add_difference(struct buf *out, json_object *base, json_object *grou
     quote_brief(out, field_text(group, "first"), 64);
     buf_puts(out, " first differs from ");
     quote_brief(out, field_text(base, "first"), 64);
-    buf_printf(out, unseen ? " in line %zu or later, past offset %zu.\n" : " in line %zu, at offset %zu.\n",
-               line, line_start);
+    if (offset == 0)
+        buf_printf(out, " in line %zu%s,", line, unseen ? " or later" : "");
+    buf_printf(out, " %s offset %" PRId64 ".\n", unseen ? "past" : "at", offset + (int64_t)line_start);
     buf_free(&one);
     buf_free(&other);
 }
@@ -83,7 +85,7 @@ static void add_difference(struct buf *out, json_object *base, json_object *grou
 static void add_file_remarks(struct buf *out, json_object *arguments, json_object *reply)
 {
     json_object *group, *base = NULL;
-    int64_t size = 0, read = 0;
+    int64_t size = 0, read = 0, offset = js_int(arguments, "offset");
     size_t differences = 0;
     for (size_t i = 0; (group = field_item(reply, "groups", i)); i++) {
         json_object *file = js_member(field_item(group, "steps", 0), "file", json_type_object);
@@ -94,9 +96,8 @@ static void add_file_remarks(struct buf *out, json_object *arguments, json_objec
         if (!base)
             base = group;
         else if (differences++ < MOST_DIFFERENCES)
-            add_difference(out, base, group);
+            add_difference(out, base, group, offset);
     }
-    int64_t offset = js_int(arguments, "offset");
     if (base && offset > size && read == 0)
         buf_puts(out, "The offset is past the end of the file.\n");
     if (read > 0 && offset + read < size)

@@ -55,6 +55,8 @@ def test_nginx_is_changed_on_a_group_and_a_broken_edit_stops_at_the_first_host(l
     hosts[1].write(CONF, NGINX)
     result = call("read_file", path=CONF)
     assert result.text.count('"two"') >= 1 and result.text.count("access_log") == 2 and "web[01,03]" in result.text
+    place = f"at offset {NGINX.index('        return')}."
+    assert f"in line 8, {place}" in result.text and f"web01 {place}" in call("read_file", path=CONF, offset=20).text
 
     result = call("edit_file", path=CONF, content=NGINX)
     assert not result.is_error and "already so" in result.text and "changed" in result.text.replace("unchanged", "")
