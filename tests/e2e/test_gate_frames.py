@@ -8,7 +8,7 @@ import uuid
 from hostile_gate import ANSWER, HELLO, OFFER, REQUEST, RESULT, frame
 from lab import MARK, timestamp
 
-REQUEST_GRANTED, REVOKE = 3, 8
+REQUEST_GRANTED, RELEASE, REVOKE, ATTACH = 3, 6, 8, 13
 
 
 class Link:
@@ -80,3 +80,14 @@ def test_c3_an_answer_fits_one_offer_once(lab):
     assert link.order(REQUEST, token=token)["outcome"] == "refused"
     link.gate.finish()
     assert web.marks() == 1
+
+
+def test_c13_a_gate_never_says_of_a_job_that_ran_that_it_did_not(lab):
+    link = Link(lab.host())
+    ran, never_sent = uuid.uuid4().hex, uuid.uuid4().hex
+    assert link.answer(link.order(REQUEST, token=ran)) == "ok"
+    link.send(RELEASE)
+    for token, outcome in ((ran, "lost"), (never_sent, "not_started")):
+        link.job += 1
+        link.send(ATTACH, {"gate": link.hello["gate"], "token": token})
+        assert link.receive(RESULT)["outcome"] == outcome

@@ -1,18 +1,16 @@
 """docs/security.md names only what exists."""
 
 import re
-from pathlib import Path
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+from mutants import CHECKOUT, CLAIMS, files_of_tests
+
 PAGE = (CHECKOUT / "docs/security.md").read_text()
-CLAIMS = ["G1", "G7", *(f"C{number}" for number in range(1, 15))]
 
 
 def test_each_claim_names_functions_and_tests_that_exist():
     sections = dict(re.findall(r"(?ms)^### ([GC]\d+):(.*?)(?=^##)", PAGE))
     assert list(sections) == CLAIMS
-    sources = "".join(path.read_text() for path in CHECKOUT.glob("tests/[eu]*/test_*"))
-    existing = set(re.findall(r"(?m)^(?:def|static void) (test_\w+)\(", sources))
+    existing = set(files_of_tests())
     for claim, text in sections.items():
         tests = set(re.findall(r"`(test_\w+)`", text))
         functions = re.findall(r"(?s)`(\w+)\(\)`(?=.*?`([\w/]+\.c)`)", text)

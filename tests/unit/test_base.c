@@ -74,6 +74,16 @@ static void test_commands_broken_text_and_sizes_are_written_for_people(void **st
     buf_free(&out);
 }
 
+static void test_lines_are_indented_and_wrapped_between_words(void **state UNUSED)
+{
+    struct buf out = {0};
+    text_escape_lines(&out, "> ", "a\033\nb");
+    static const char line[] = "one two three overlong-word ";
+    text_wrap(&out, line, strlen(line), 2, 7);
+    assert_string_equal(out.data, "> a\\x1b\n> b\none two\n  three\n  overlong-word\n  \n");
+    buf_free(&out);
+}
+
 static void test_a_number_is_only_digits_and_within_its_limit(void **state UNUSED)
 {
     static const char *const wrong[] = {"", "-1", " 1", "x", "1x", "18446744073709551616"};
@@ -162,6 +172,7 @@ int main(void)
         cmocka_unit_test(test_c6_hidden_characters_are_found_and_escaped),
         cmocka_unit_test(test_text_is_cut_between_characters),
         cmocka_unit_test(test_commands_broken_text_and_sizes_are_written_for_people),
+        cmocka_unit_test(test_lines_are_indented_and_wrapped_between_words),
         cmocka_unit_test(test_a_number_is_only_digits_and_within_its_limit),
         cmocka_unit_test(test_times_are_read_in_their_zone),
         cmocka_unit_test(test_only_one_whole_object_is_json),

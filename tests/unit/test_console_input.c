@@ -226,6 +226,17 @@ static void test_c2_after_a_withdrawal_only_space_opens_the_next_prompt(void **s
     assert_told("accepted y;");
 }
 
+static void test_c2_a_prompt_expires_at_its_deadline_and_a_later_key_does_nothing(void **state UNUSED)
+{
+    ask(PLAIN);
+    int64_t deadline = console->current->deadline;
+    prompts_advance(console, deadline - 1);
+    assert_told("");
+    prompts_advance(console, deadline);
+    type("y");
+    assert_told("denied unasked;");
+}
+
 static void test_the_keys_that_need_no_prompt(void **state UNUSED)
 {
     type("r");
@@ -269,7 +280,8 @@ static void test_c14_a_secret_follows_y_and_goes_out_before_the_answer(void **st
 
     static const char *const refusals[][2] = {{"\r", "denied Enter, no secret;"},
                                               {"\033", "denied Esc, no secret;"},
-                                              {"half\003", "denied Ctrl-C, no secret;"}};
+                                              {"\004", "denied Ctrl-D, no secret;"},
+                                              {"half\004\003", "denied Ctrl-C, no secret;"}};
     for (size_t i = 0; i < COUNT_OF(refusals); i++) {
         ask(WITH_SECRET);
         type("y");
@@ -364,6 +376,7 @@ int main(void)
         AT_A_DESK(test_c4_only_a_asks_for_a_grant_and_only_where_one_can_hold),
         AT_A_DESK(test_c2_y_waits_for_the_last_page_and_for_each_drawing),
         AT_A_DESK(test_c2_after_a_withdrawal_only_space_opens_the_next_prompt),
+        AT_A_DESK(test_c2_a_prompt_expires_at_its_deadline_and_a_later_key_does_nothing),
         AT_A_DESK(test_the_keys_that_need_no_prompt),
         AT_A_DESK(test_a_message_is_edited_sent_or_dropped),
         AT_A_DESK(test_c14_a_secret_follows_y_and_goes_out_before_the_answer),

@@ -249,6 +249,16 @@ static void test_c1_what_the_hosts_said_has_its_rows(void **state UNUSED)
     finish(f);
 }
 
+static void test_c12_a_root_login_is_named_in_place_of_sudo(void **state UNUSED)
+{
+    struct fixture *f = prepare("'argv':['id']");
+    f->prompt.host_count = 1;
+    f->hellos[0].root = true;
+    render(f);
+    shows(f, "user       root\nROOT       the login user on web01 is root");
+    finish(f);
+}
+
 static void test_the_prompt_says_why_it_offers_no_grant(void **state UNUSED)
 {
     static const struct {
@@ -441,6 +451,7 @@ int main(void)
         cmocka_unit_test(test_a_secret_warns_for_each_host_off_the_allowlist),
         cmocka_unit_test(test_c1_each_field_of_a_request_has_its_row),
         cmocka_unit_test(test_c1_what_the_hosts_said_has_its_rows),
+        cmocka_unit_test(test_c12_a_root_login_is_named_in_place_of_sudo),
         cmocka_unit_test(test_the_prompt_says_why_it_offers_no_grant),
         cmocka_unit_test(test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_secret_too),
         cmocka_unit_test(test_c1_other_scripts_are_escaped_and_also_shown_as_they_read),
