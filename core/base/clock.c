@@ -31,10 +31,11 @@ void time_now_text(char text[TIME_TEXT_SIZE])
 bool time_parse(const char *text, time_t *seconds)
 {
     struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    bool basic = !memchr(text, '-', strnlen(text, strlen("2000-")));
+    const char *rest = strptime(text, basic ? "%Y%m%d" : "%Y-%m-%d", &parts);
     if (!rest || (*rest != 'T' && *rest != 't' && *rest != ' '))
         return false;
-    rest = strptime(rest + 1, "%H:%M:%S", &parts);
+    rest = strptime(rest + 1, basic ? "%H%M%S" : "%H:%M:%S", &parts);
     if (rest && (*rest == '.' || *rest == ','))
         rest += 1 + strspn(rest + 1, "0123456789");
     if (rest && *rest != '\0')

@@ -96,9 +96,9 @@ static void test_a_number_is_only_digits_and_within_its_limit(void **state UNUSE
 
 static void test_times_are_read_in_their_zone(void **state UNUSED)
 {
-    static const char *const same[] = {"2027-01-04T22:53:02Z", "2027-01-04T22:53:02",
+    static const char *const same[] = {"2027-01-04T22:53:02Z",       "2027-01-04T22:53:02",
                                        "2027-01-04T22:53:02.999999", "2027-01-05T00:53:02+02:00",
-                                       "2027-01-04 17:23:02,5-0530"};
+                                       "2027-01-04 17:23:02,5-0530", "20270104T225302Z"};
     static const char *const broken[] = {"", "now", "2027-01-04", "2027-13-04T22:53:02Z",
                                          "2027-01-04T22:53:02Zx"};
     time_t seconds = 0;
