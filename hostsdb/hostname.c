@@ -94,3 +94,10 @@ char *host_name_bare_key(const struct host_name *name)
     bare.port = 0;
     return host_name_key(&bare);
 }
+
+char *host_text_key(const char *text)
+{
+    struct host_name name;
+    struct problem ignored;
+    return host_name_parse(text, &name, &ignored) ? host_name_key(&name) : xstrdup(text);
+}

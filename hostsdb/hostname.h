@@ -14,6 +14,8 @@ bool host_name_parse(const char *text, struct host_name *name, struct problem *p
 
 /* A new string that is equal for names that differ only in the host's letter case, last dot or brackets. */
 char *host_name_key(const struct host_name *name) NEVER_NULL;
+/* The same for a name that is not parsed yet. One that is not valid is its own key. */
+char *host_text_key(const char *text) NEVER_NULL;
 /* The same for its host alone, without user and port. */
 char *host_name_bare_key(const struct host_name *name) NEVER_NULL;
 

@@ -180,7 +180,7 @@ static void on_policy_written(void *arg, const struct script_result *result)
     } else {
         survey_read(&plan->survey, result->output);
         fleet_note(host, "set unattended eligible: %s", plan->deployment->eligible);
-        fleet_note(host, "a console that is running sees this at its next link, or once restarted");
+        fleet_note(host, "an open link keeps the old policy: close it with `fleetgate disconnect HOSTS`");
     }
     fleet_done(host);
 }

@@ -17,13 +17,6 @@ static bool expand(const struct hostsdb *db, const char *set, struct strlist *na
     return valid;
 }
 
-static char *key_of(const char *text)
-{
-    struct host_name name;
-    struct problem ignored;
-    return host_name_parse(text, &name, &ignored) ? host_name_key(&name) : xstrdup(text);
-}
-
 /* Returns whether any host is left in it. */
 static bool narrow_group(const struct hostsdb *db, json_object *group, struct map *wanted)
 {
@@ -31,7 +24,7 @@ static bool narrow_group(const struct hostsdb *db, json_object *group, struct ma
     struct problem ignored;
     expand(db, field_text(group, "hosts"), &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
-        char *key = key_of(names.items[i]);
+        char *key = host_text_key(names.items[i]);
         if (map_get(wanted, key))
             strlist_add(&kept, names.items[i]);
         free(key);
@@ -58,7 +51,7 @@ bool select_hosts(json_object *reply, const char *set, struct problem *problem)
     struct map *wanted = map_new();
     bool valid = expand(db, set, &names, problem);
     for (size_t i = 0; i < names.count; i++) {
-        char *key = key_of(names.items[i]);
+        char *key = host_text_key(names.items[i]);
         map_put(wanted, key, names.items[i]);
         free(key);
     }

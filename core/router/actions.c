@@ -171,19 +171,26 @@ static bool serve_start(struct call *call)
     return true;
 }
 
+struct closing {
+    const struct strlist *names;
+    struct strlist *closed;
+};
+
+static bool close_link(struct peer *peer, size_t index, void *arg)
+{
+    const struct closing *closing = arg;
+    strlist_add(closing->closed, closing->names->items[index]);
+    peers_remove(peer->router->peers, peer);
+    return false;
+}
+
 static bool serve_stop(struct call *call)
 {
     struct router *router = call->client->router;
     struct strlist closed = {0};
     if (!expand_hosts(call))
         return false;
-    for (size_t i = 0; i < call->names.count; i++) {
-        struct peer *peer = peers_find(router->peers, call->names.items[i]);
-        if (peer) {
-            peers_remove(router->peers, peer);
-            strlist_add(&closed, call->names.items[i]);
-        }
-    }
+    peers_each_named(router->peers, &call->names, close_link, &(struct closing){&call->names, &closed});
     if (closed.count == 0)
         return send_message(call, "no link was open");
     char *hosts = hostset_fold((const char *const *)closed.items, closed.count);

@@ -1,6 +1,7 @@
 #include "core/router/peers.h"
 
 #include "core/base/map.h"
+#include "hostsdb/hostname.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,38 @@ static void visit_entry(const char *key UNUSED, void *peer, void *arg)
 void peers_each(struct peers *peers, void (*visit)(struct peer *peer, void *arg), void *arg)
 {
     map_each(peers->by_link_key, visit_entry, &(struct visitor){visit, arg});
+}
+
+struct search {
+    const struct strlist *names;
+    struct map *by_key; /* to the name's place in `names` */
+    bool (*visit)(struct peer *peer, size_t index, void *arg);
+    void *arg;
+};
+
+static void visit_if_named(struct peer *peer, void *arg)
+{
+    const struct search *search = arg;
+    bool is_there = true;
+    for (size_t i = 0; is_there && i < peer->names.count; i++) {
+        char *key = host_text_key(peer->names.items[i]);
+        char **place = map_get(search->by_key, key);
+        free(key);
+        is_there = !place || search->visit(peer, (size_t)(place - search->names->items), search->arg);
+    }
+}
+
+void peers_each_named(struct peers *peers, const struct strlist *names,
+                      bool (*visit)(struct peer *peer, size_t index, void *arg), void *arg)
+{
+    struct search search = {names, map_new(), visit, arg};
+    for (size_t i = 0; i < names->count; i++) {
+        char *key = host_text_key(names->items[i]);
+        map_put(search.by_key, key, &names->items[i]);
+        free(key);
+    }
+    peers_each(peers, visit_if_named, &search);
+    map_free(search.by_key, NULL);
 }
 
 static void remove_if_down(struct peer *peer, void *peers)

@@ -1,4 +1,4 @@
-/* From host names to peers: one peer for each endpoint, however many names lead to it. */
+/* From host names to peers: one peer for all the names that share a link key. */
 #pragma once
 
 #include "core/router/peer.h"
@@ -15,3 +15,9 @@ void peers_remove(struct peers *peers, struct peer *peer);
 /* Has every name looked up again at its next use. */
 void peers_forget_names(struct peers *peers);
 void peers_each(struct peers *peers, void (*visit)(struct peer *peer, void *arg), void *arg);
+/*
+ * Visits each peer with the index of each name that has ever led to it, in any spelling. `visit` may remove
+ * the peer, and returns whether it is still there.
+ */
+void peers_each_named(struct peers *peers, const struct strlist *names,
+                      bool (*visit)(struct peer *peer, size_t index, void *arg), void *arg);

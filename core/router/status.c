@@ -39,6 +39,25 @@ static void list_peer(struct peer *peer, void *listing)
     add_link(listing, peer->names.items[0], peer);
 }
 
+static bool keep_liveliest(struct peer *peer, size_t index, void *arg)
+{
+    struct peer **found = arg;
+    if (!found[index] || peer->state >= found[index]->state)
+        found[index] = peer;
+    return true;
+}
+
+static void list_named(const struct link_listing *listing, struct peers *peers, const struct strlist *names)
+{
+    struct peer **found = xcalloc(names->count, sizeof(struct peer *));
+    peers_each_named(peers, names, keep_liveliest, found);
+    for (size_t i = 0; i < names->count; i++) {
+        const struct peer *current = peers_find(peers, names->items[i]);
+        add_link(listing, names->items[i], current ? current : found[i]);
+    }
+    free(found);
+}
+
 static void add_job(json_object *jobs, const struct job *job)
 {
     struct tally tally = job_tally(job);
@@ -60,8 +79,8 @@ void status_of_links(json_object *reply, struct client *client, const struct str
     js_set_int(reply, "client", client->asker.number);
     if (names->count == 0)
         peers_each(router->peers, list_peer, &listing);
-    for (size_t i = 0; i < names->count; i++)
-        add_link(&listing, names->items[i], peers_find(router->peers, names->items[i]));
+    else
+        list_named(&listing, router->peers, names);
 
     json_object *jobs = js_set(reply, "jobs", js_array());
     const struct job *job = NULL;
@@ -80,6 +99,19 @@ static void list_if_granted(struct peer *peer, void *arg)
     struct grant_listing *listing = arg;
     if (peer_has_grant(peer, listing->session))
         strlist_add(&listing->names, peer->names.items[0]);
+}
+
+static char *describe_progress(const struct job *job)
+{
+    struct tally tally = job_tally(job);
+    struct buf text = {0};
+    buf_printf(&text, "%zu of %zu hosts done", tally.done - tally.skipped, job->run_count);
+    if (tally.failed > tally.skipped)
+        buf_printf(&text, ", %zu failed", tally.failed - tally.skipped);
+    if (tally.skipped > 0)
+        buf_printf(&text, ", %zu skipped", tally.skipped);
+    buf_printf(&text, ": %s", job->summary);
+    return buf_take(&text);
 }
 
 void status_for_console(struct router *router, struct console_status *status)
@@ -101,8 +133,7 @@ void status_for_console(struct router *router, struct console_status *status)
         if (job->phase == JOB_RUNNING && job->run_count == 1)
             strlist_adopt(&status->running, xasprintf("on %s: %s", job->hosts, job->summary));
         else if (job->phase == JOB_RUNNING)
-            strlist_adopt(&status->running, xasprintf("%zu of %zu hosts done: %s", job_tally(job).done,
-                                                      job->run_count, job->summary));
+            strlist_adopt(&status->running, describe_progress(job));
     }
 }
 

@@ -208,6 +208,18 @@ def test_habits_from_ssh_and_scp_get_the_way_that_works(lab):
     assert '"cwd"' in lab.fleetgate("run", "-H", "web01", "cd", "/tmp").stderr
 
 
+def test_a_link_is_found_by_any_spelling_and_after_hosts_json_changes(lab):
+    lab.host("web01")
+    lab.console()
+    client = lab.connect()
+    for number, name in enumerate(["WEB01.", "web01"]):
+        assert client.request(action="start", host="web01")["status"] == "ok"
+        lab.hosts_json(groups={f"group{number}": ["web01"]})
+        assert client.request(action="status", host=name)["links"][0]["state"] == "up"
+        assert client.request(action="stop", host=name)["message"] == f"closed the link to {name}"
+        assert client.request(action="status")["links"] == []
+
+
 def test_disconnect_makes_a_host_read_its_policy_anew(lab):
     web = lab.host("web01")
     lab.console()

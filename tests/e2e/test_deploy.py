@@ -125,7 +125,7 @@ def test_eligibility_is_edited_and_nothing_else(lab):
 
     plan, report = deploy(lab, "web[01-05]", "--unattended-eligible", "yes", status=1)
     assert "set unattended_eligible to true" in plan and "/etc/fleetgate/hosts.json overrides" in plan
-    assert "web[01-03] (3 hosts):" in report and "restart" in report and "stays not eligible" in report
+    assert "web[01-03] (3 hosts):" in report and "fleetgate disconnect" in report and "stays not eligible" in report
     assert "\\x1b[2J" in report and b"\x1b[2J" not in lab.terminals[-1].raw
     assert kept.read_bytes(f"{kept.home}/{POLICY}") == text.replace("false", "true", 1).encode()
     assert stat.S_IMODE(kept.stat(f"{kept.home}/{POLICY}").st_mode) == 0o640

@@ -144,7 +144,7 @@ def test_x_stops_a_rollout_and_offers_to_kill_it(lab):
     console.prompt()
     console.answer("x")
     assert client.reply(waiting)["status"] == "denied"
-    console.approve("ill")
+    assert "0 of 2 hosts done, 1 skipped" in console.approve("ill")
     assert outcomes(client.reply(rollout)) == {"web01": "killed", "web02": "skipped"}
     assert not first.pids("sleep") and second.marks() == 0
 
