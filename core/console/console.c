@@ -43,6 +43,7 @@ void console_refresh_status(struct console *console)
 {
     console->status_is_stale = false;
     strlist_free(&console->status.grants);
+    strlist_free(&console->status.linking);
     strlist_free(&console->status.running);
     console->handler.describe(console->arg, &console->status);
 }
@@ -320,6 +321,7 @@ void console_close(struct console *console)
         event_free(console->signals[i]);
     history_free(&console->history);
     strlist_free(&console->status.grants);
+    strlist_free(&console->status.linking);
     strlist_free(&console->status.running);
     free(console);
 }

@@ -27,6 +27,7 @@ struct asker {
  * them. */
 struct console_status {
     struct strlist grants;
+    struct strlist linking; /* requests that wait for their hosts */
     struct strlist running;
 };
 

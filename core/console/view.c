@@ -259,6 +259,7 @@ static void add_idle(struct sheet *panel, const struct console_status *status)
     add_rule(panel, STYLE_DIM, STYLE_DIM, &text);
     struct sheet lists = {.look = panel->look};
     add_status_lines(&lists, (struct pen){"granted", .style = STYLE_WARNING}, &status->grants);
+    add_status_lines(&lists, (struct pen){.label = "linking"}, &status->linking);
     add_status_lines(&lists, (struct pen){"running", .mark = MARK_QUOTED}, &status->running);
     add_rows(panel, &lists, 0, panel->look.rows - 6);
     sheet_free(&lists);

@@ -123,6 +123,10 @@ struct askpass *askpass_new(struct event_base *base)
     askpass->base = base;
     if (readlink("/proc/self/exe", askpass->program, sizeof(askpass->program) - 1) < 0)
         askpass->program[0] = '\0';
+    /* Where hosts share a home, another's install can replace the file just as this gate starts. */
+    char *last_word = strrchr(askpass->program, ' ');
+    if (last_word && strcmp(last_word, " (deleted)") == 0)
+        *last_word = '\0';
     return askpass;
 }
 

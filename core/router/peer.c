@@ -90,7 +90,8 @@ static void go_down(struct peer *peer, enum outcome outcome, enum greeting gate,
 {
     int64_t age = now_ms() - peer->attempt_ms;
     bool was_up = peer->state == PEER_UP;
-    peer->slow = !was_up && age >= SLOW_FAILURE_MS && outcome != OUTCOME_HOST_KEY;
+    bool lacks_gate = gate == GREETING_NO_GATE || gate == GREETING_OTHER_VERSION;
+    peer->slow = !was_up && age >= SLOW_FAILURE_MS && outcome != OUTCOME_HOST_KEY && !lacks_gate;
     if (was_up && age >= STABLE_MS)
         peer->retries_left = RETRIES;
     bool may_heal = (outcome == OUTCOME_UNREACHABLE || peer->slow) && !route_is_local(peer->route);

@@ -1,5 +1,6 @@
 #include "core/router/status.h"
 
+#include "core/base/text.h"
 #include "core/router/jobs.h"
 #include "core/router/peers.h"
 #include "hostsdb/hostname.h"
@@ -114,6 +115,18 @@ static char *describe_progress(const struct job *job)
     return buf_take(&text);
 }
 
+static char *describe_linking(const struct job *job)
+{
+    size_t installing = job->install_offered ? job->in_state[RUN_NEEDS_GATE] : 0;
+    struct buf text = {0};
+    buf_printf(&text, "client %u: %zu of %zu host%s done", job->asker.number,
+               job->run_count - job->in_state[RUN_CONNECTING] - installing, job->run_count,
+               plural(job->run_count));
+    if (installing > 0)
+        buf_printf(&text, ", installing the gate on %zu", installing);
+    return buf_take(&text);
+}
+
 void status_for_console(struct router *router, struct console_status *status)
 {
     const struct client *client = NULL;
@@ -134,6 +147,8 @@ void status_for_console(struct router *router, struct console_status *status)
             strlist_adopt(&status->running, xasprintf("on %s: %s", job->hosts, job->summary));
         else if (job->phase == JOB_RUNNING)
             strlist_adopt(&status->running, describe_progress(job));
+        else if (job->phase == JOB_CONNECTING)
+            strlist_adopt(&status->linking, describe_linking(job));
     }
 }
 

@@ -183,12 +183,14 @@ def test_the_console_installs_missing_and_stale_gates_with_one_key(lab):
     stale = lab.host("web02", gate=False)
     stale.write(f"{stale.home}/{GATE}", "#!/bin/sh\nprintf '\\nfleetgated-greeting 0.0.1/1\\n'; cat\n", 0o755, "ops")
     ready = lab.host("web03")
+    missing.write(f"{missing.home}/.bashrc", "sleep 2\n", 0o644, "ops")  # Slow to log in, yet not to be left out.
     console = lab.console()
     client = lab.connect()
     job = client.send(hosts=["web[01-03]"], argv=["id", "-u"])
     offer = console.approve(re.compile("install", re.I))
     assert re.search(r"no gate +web01\n.*replace +web02 \(another version\)", offer)
     assert "web[01-03]" in console.approve("/usr/bin/id -u")
+    assert re.search(rb"client 1: \d of 3 hosts done, installing the gate on \d", console.raw)
     assert [stdout(result) for result in client.reply(job)["results"].values()] == ["0\n"] * 3
     assert [has_gate(lab, host) for host in (missing, stale, ready)] == [True, True, False]
 

@@ -209,6 +209,14 @@ def test_c5_a_replaced_askpass_helper_cannot_redirect_the_password(lab):
     assert b"sudo password:" not in desk.console.raw
 
 
+def test_a_gate_whose_file_is_replaced_as_it_starts_still_asks(lab):
+    web = lab.host(password=RIGHT)
+    web.sh("install -m 755 /usr/local/bin/fleetgated /usr/local/bin/real")
+    web.write("/usr/local/bin/fleetgated", '#!/bin/sh\ncp /usr/local/bin/real ~/gate; exec 3<~/gate\n'
+              'install /usr/local/bin/real ~/gate; exec /proc/self/fd/3 "$@"\n', 0o755)
+    assert Desk(lab).run(RIGHT, argv=MARK)["status"] == "ok" and web.marks() == 1
+
+
 def test_two_jobs_on_one_host_share_the_ticket(lab):
     web = lab.host(password=RIGHT)
     desk = Desk(lab)
