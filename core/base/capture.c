@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+#define SMALL_PART (32 * KIB)
+#define LARGE_PART (512 * KIB)
+
+/* Skips the sizes in between: a fleet's streams would pass through them together, and leave holes in the
+ * heap. */
+static void add_to_part(struct buf *part, size_t most, const char *data, size_t length)
+{
+    if (part->len + length > SMALL_PART && part->len < LARGE_PART)
+        buf_reserve(part, MIN(most, LARGE_PART) - part->len);
+    buf_add(part, data, length);
+}
+
 static void add_to_tail(struct capture *capture, const char *data, size_t length)
 {
     size_t size = capture->limit - capture->limit / 2;
@@ -10,7 +22,7 @@ static void add_to_tail(struct capture *capture, const char *data, size_t length
         length = size;
     }
     size_t fresh = MIN(length, size - capture->tail.len);
-    buf_add(&capture->tail, data, fresh);
+    add_to_part(&capture->tail, size, data, fresh);
     for (size_t at = fresh, run = 0; at < length; at += run) {
         run = MIN(length - at, size - capture->tail_start);
         memcpy(capture->tail.data + capture->tail_start, data + at, run);
@@ -24,7 +36,7 @@ void capture_add(struct capture *capture, const void *data, size_t length)
     if (capture->total == capture->head.len)
         to_head = MIN(length, capture->limit / 2 - capture->head.len);
     if (to_head > 0)
-        buf_add(&capture->head, data, to_head);
+        add_to_part(&capture->head, capture->limit / 2, data, to_head);
     if (length > to_head)
         add_to_tail(capture, (const char *)data + to_head, length - to_head);
     capture->total += length;

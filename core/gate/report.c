@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define SPOOL_RETRY_MS 60000
+#define FLEET_CHUNK 32000 /* the router holds a part of a frame for every host that prints */
 
 const struct result result_never_started = {
     .outcome = OUTCOME_NOT_STARTED,
@@ -118,7 +119,7 @@ void report_output(struct report *report, size_t step, unsigned stream, const ch
         .type = FRAME_OUTPUT, .job = report->number, .step = (uint8_t)step, .stream = (uint8_t)stream};
     for (size_t sent = 0; report->link && sent < length; sent += frame.length) {
         frame.payload = data + sent;
-        frame.length = MIN(length - sent, FRAME_CHUNK);
+        frame.length = MIN(length - sent, report->paced ? FRAME_CHUNK : FLEET_CHUNK);
         peer_send(report->link, &frame);
     }
     report->credit -= (int64_t)length;

@@ -188,7 +188,7 @@ class Fleetgate:
         """The log's last line must be a new result, with exit status 0 on that many hosts."""
         def read_end() -> bytes:
             with open(AUDIT_LOG, "rb") as log:
-                log.seek(max(0, log.seek(0, os.SEEK_END) - (1 << 18)))
+                log.seek(max(0, log.seek(0, os.SEEK_END) - (1 << 15)))
                 return log.read().rstrip().rpartition(b"\n")[2]
 
         line = json.loads(self._lab.operator.call(read_end))
