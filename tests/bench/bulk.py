@@ -156,6 +156,14 @@ def page(rig: Rig) -> Iterator[Line]:
             small, large = rig.compare(5, {str(size): partial(read_all, side, size) for size in jobs}).values()
             yield Line(f"Paging through 10 MB, through {interface}", large, "1 MB", small, IN_PROPORTION)
 
+        def through_wait(size: int) -> float:
+            run = rig.run("fleetgate", "wait", jobs[size], keep=False)
+            require(run.size == size, f"{run.size} of {size} bytes were printed")
+            return run.took
+
+        small, large = rig.compare(5, {str(size): partial(through_wait, size) for size in jobs}).values()
+        yield Line("Printing 10 MB of a job, through `fleetgate wait`", large, "1 MB", small, IN_PROPORTION)
+
 
 def flood(rig: Rig) -> Iterator[Line]:
     """Keys and memory while 100 hosts print without end"""

@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator
 from lab.audit_chain import Chain, members
 from lab.lab import HOME, OPERATOR
 
+from . import probe
 from .clients import Fleetgate, McpServer
 from .peers import SshMcp
 from .probe import Tty, require
@@ -73,12 +74,26 @@ def requests(rig: Rig) -> Iterator[Line]:
         rig.desk.write("/tmp/steps.json", json.dumps(steps(count)))
         return gate.command(host, "run", "-H", host, "--no-privilege", "--steps", "/tmp/steps.json").took
 
+    def input_through_run(size: int) -> float:
+        """Approving it would take a key for each of its pages, so it is denied."""
+        def deny(unless: Callable[[], object]) -> tuple[float, float]:
+            return gate.console.wait_for(b"[n]", unless), gate.console.press(b"n")
+
+        rig.desk.write("/tmp/input", text(size))
+        gate.console.forget_shown()
+        run = probe.run(rig.poller, rig.desk, ["fleetgate", "run", "-H", host, "--stdin-file", "/tmp/input", "wc"],
+                        prompted=deny)
+        require("denied" in run.errors.lower(), run.errors)
+        return run.drawn - run.started
+
     with rig.fleetgate() as gate:
         for interface, send in granted_interfaces(gate, host).items():
             yield growth(rig, f"{{}} steps, through {interface}", 7, 64, lambda count: send(steps=steps(count)), 15)
             yield growth(rig, f"A request with {{}} bytes of input, through {interface}", 100_000, 1_000_000,
                          lambda size: send(argv=["grep", "-cx", "x*"], stdin=text(size)), 15)
         yield growth(rig, "{} steps, through `run`, from the key", 7, 64, steps_through_run, 3)
+        yield growth(rig, "A request with {} bytes of input, through `run`, to its prompt", 100_000, 1_000_000,
+                     input_through_run, 3)
 
 
 def files(rig: Rig) -> Iterator[Line]:
@@ -100,11 +115,17 @@ def files(rig: Rig) -> Iterator[Line]:
         require(host.read(path) == after, f"the file is wrong after a {kind} step")
         return took
 
+    def through_run(steps: object) -> float:
+        return gate.command(host.name, "run", "-H", host.name, "--no-privilege", "--steps", json.dumps(steps)).took
+
     with rig.fleetgate() as gate:
         for interface, send in granted_interfaces(gate, host.name).items():
             for kind in ("read", "write", "edit"):
                 yield growth(rig, f"`{kind}` on a file of {{}} bytes, through {interface}", 90_000, 900_000,
                              partial(on_file, send, kind, interface), 7)
+        for kind in ("read", "edit"):  # The command line writes with `copy`, which has its own row.
+            yield growth(rig, f"`{kind}` on a file of {{}} bytes, through `run`, from the key", 90_000, 900_000,
+                         partial(on_file, through_run, kind, "`run`"), 3)
 
 
 def inventory(rig: Rig) -> Iterator[Line]:
