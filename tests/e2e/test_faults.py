@@ -181,12 +181,13 @@ class Storm:
 
     def settle(self):
         """Collects what is still open, and returns the router's memory and descriptors."""
+        # The count is taken while this client is connected, since the router notices a hang-up a moment later.
         with contextlib.closing(self.lab.connect()) as client:
             for request in list(self.requests.values()):
                 if not request.is_settled():
                     request.replies.append(client.reply(client.send(action="wait", job=request.id), timeout=120))
             wait_until(lambda: client.request(action="start", hosts=sorted(self.hosts))["status"] == "ok", timeout=90)
-        return self.console.memory_mib(), len(os.listdir(f"/proc/{self.console.process.pid}/fd"))
+            return self.console.memory_mib(), len(os.listdir(f"/proc/{self.console.process.pid}/fd"))
 
     def was_allowed(self, request, host):
         if self.keys.get(request.id, set()) & {"y", "a"}:
