@@ -19,9 +19,20 @@ static size_t decode(const char *text, size_t length, uint32_t *character)
     return used > 0 ? (size_t)used : 0;
 }
 
+/* NULL if there is none. u8_check goes byte by byte, so it is spared the ASCII that most text consists of. */
+static const char *find_broken_byte(const char *text, size_t length)
+{
+    for (uint64_t word = 0; length >= sizeof(word); text += sizeof(word), length -= sizeof(word)) {
+        memcpy(&word, text, sizeof(word));
+        if (word & 0x8080808080808080U)
+            break;
+    }
+    return length > 0 ? (const char *)u8_check((const uint8_t *)text, length) : NULL;
+}
+
 bool text_is_utf8(const char *text, size_t length)
 {
-    return length == 0 || u8_check((const uint8_t *)text, length) == NULL;
+    return !find_broken_byte(text, length);
 }
 
 bool char_is_hidden(uint32_t character)
@@ -51,7 +62,7 @@ bool text_is_plain(const char *text, size_t length, uint32_t *first)
 void text_repair(struct buf *out, const char *text, size_t length)
 {
     const char *bad = NULL;
-    while (length > 0 && (bad = (const char *)u8_check((const uint8_t *)text, length))) {
+    while ((bad = find_broken_byte(text, length))) {
         buf_add(out, text, (size_t)(bad - text));
         buf_puts(out, "\xEF\xBF\xBD");
         length -= (size_t)(bad - text) + 1;

@@ -227,12 +227,16 @@ const char *connection_failure(const struct connection *connection)
 }
 
 static json_object *await_reply(struct connection *connection, const char *id, int64_t deadline,
-                                struct problem *problem)
+                                struct buf *output, struct problem *problem)
 {
     for (;;) {
-        for (struct arrival arrival; connection_next(connection, &arrival); json_object_put(arrival.message))
+        for (struct arrival arrival; connection_next(connection, &arrival);
+             json_object_put(arrival.message)) {
             if (arrival.message && reply_answers(arrival.message, id))
                 return arrival.message;
+            if (output)
+                buf_add(output, arrival.output, arrival.length);
+        }
         int64_t left = deadline - now_ms();
         if (connection->failure || left <= 0) {
             problem_set(problem, "%s", connection->failure ? connection->failure : CONSOLE_SILENT);
@@ -244,16 +248,30 @@ static json_object *await_reply(struct connection *connection, const char *id, i
     }
 }
 
-json_object *connection_ask(struct connection *connection, json_object *request, int patience_ms,
-                            struct problem *problem)
+static json_object *ask(struct connection *connection, json_object *request, int patience_ms,
+                        struct buf *output, struct problem *problem)
 {
     json_object *reply = NULL;
     if (connection_send(connection, request, -1, problem))
-        reply = await_reply(connection, js_string(request, "id"), now_ms() + patience_ms, problem);
+        reply = await_reply(connection, js_string(request, "id"), now_ms() + patience_ms, output, problem);
     json_object_put(request);
     if (!reply || field_is(reply, "status", "ok"))
         return reply;
     problem_set(problem, "%s", field_text(reply, "message"));
     json_object_put(reply);
     return NULL;
+}
+
+json_object *connection_ask(struct connection *connection, json_object *request, int patience_ms,
+                            struct problem *problem)
+{
+    return ask(connection, request, patience_ms, NULL, problem);
+}
+
+json_object *connection_ask_for_page(struct connection *connection, json_object *request, struct buf *bytes,
+                                     struct problem *problem)
+{
+    js_set_bool(js_set(request, "reply", js_object()), "stream", true);
+    connection_shortcut(connection, 0);
+    return ask(connection, request, ANSWER_MS, bytes, problem);
 }

@@ -1,4 +1,4 @@
-/* A session with the router. Only connection_ask waits; other callers poll. */
+/* A session with the router. Only the connection_ask functions wait; other callers poll. */
 #pragma once
 
 #include "core/base/json.h"
@@ -48,3 +48,6 @@ const char *connection_failure(const struct connection *connection);
  */
 json_object *connection_ask(struct connection *connection, json_object *request, int patience_ms,
                             struct problem *problem);
+/* The same for a new_page_request. Its bytes come raw, which is several times as fast as base64 in JSON. */
+json_object *connection_ask_for_page(struct connection *connection, json_object *request, struct buf *bytes,
+                                     struct problem *problem);

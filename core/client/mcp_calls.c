@@ -119,6 +119,9 @@ static void ask(struct calls *calls, struct call *call, enum stage stage, json_o
 static void ask_main(struct calls *calls, struct call *call)
 {
     json_object *form = js_member(call->plan.request, "reply", json_type_object);
+    json_object *page = js_member(call->plan.request, "page", json_type_object);
+    if (page)
+        js_set_int(page, "length", (int64_t)calls->budget);
     if (form)
         js_set_int(form, "within_ms", MAX(0, call->started + call->plan.wait_ms - now_ms()));
     if (form && call->progress_token)

@@ -64,12 +64,12 @@ static uint64_t fetch(struct report *report, const struct excerpt *excerpt, uint
         new_page_request(field_text(report->reply, "job"), excerpt->host, excerpt->of_stderr, from,
                          MIN(MIB, excerpt->offset + excerpt->size - from));
     struct problem problem;
-    json_object *reply = connection_ask(printer->connection, request, ANSWER_MS, &problem);
+    json_object *reply = connection_ask_for_page(printer->connection, request, bytes, &problem);
     if (!reply) {
         complain("cannot fetch the rest of the output: %s", problem.text);
         printer->incomplete = true;
+        buf_truncate(bytes, 0);
     }
-    field_decode(bytes, reply, "data");
     uint64_t start = (uint64_t)js_int(reply, "offset");
     json_object_put(reply);
     return MAX(start, from);

@@ -229,6 +229,22 @@ static const struct run *find_run(struct call *call, const struct job *job)
     return NULL;
 }
 
+static bool send_page(struct call *call, const struct run *run)
+{
+    const struct request_fields *fields = call->fields;
+    struct buf data = {0};
+    json_object *reply = new_reply(fields->id, OUTCOME_OK, NULL);
+    js_set_string(reply, "job", run->job->id);
+    js_set_string(reply, "host", run->name);
+    bool found = reply_page(reply, &data, run_result(run), &fields->page, &call->problem);
+    if (!fields->reply.stream)
+        js_set_base64(reply, "data", data.data, data.len);
+    else if (data.len > 0)
+        send_output_event(call->client, fields->id, fields->page.of_stderr, data.data, data.len);
+    buf_free(&data);
+    return send_if(call, reply, found);
+}
+
 static bool serve_wait(struct call *call)
 {
     struct job *job = find_job(call);
@@ -240,12 +256,7 @@ static bool serve_wait(struct call *call)
         return true;
     }
     const struct run *run = find_run(call, job);
-    if (!run)
-        return false;
-    json_object *reply = new_reply(call->fields->id, OUTCOME_OK, NULL);
-    js_set_string(reply, "job", job->id);
-    js_set_string(reply, "host", run->name);
-    return send_if(call, reply, reply_page(reply, run_result(run), &call->fields->page, &call->problem));
+    return run && send_page(call, run);
 }
 
 static bool serve_cancel(struct call *call)

@@ -270,24 +270,22 @@ static void extend_page(struct buf *data, uint64_t *start, size_t length, const 
     }
 }
 
-bool reply_page(json_object *reply, const struct run *run, const struct page *page, struct problem *problem)
+bool reply_page(json_object *reply, struct buf *data, const struct run *run, const struct page *page,
+                struct problem *problem)
 {
-    struct buf data = {0};
     uint64_t start = page->offset;
     uint64_t size = 0;
     for (size_t step = 0; step < run->step_count; step++) {
         size_t last = page->of_stderr ? run->job->shapes[step].stages : 0;
         for (size_t i = page->of_stderr ? 1 : 0; i <= last; i++) {
             const struct capture *capture = &output_stream(run, step, i)->capture;
-            extend_page(&data, &start, page->length, capture, size);
+            extend_page(data, &start, page->length, capture, size);
             size += capture->total;
         }
     }
     js_set_string(reply, "phase", run->state == RUN_DONE ? "done" : job_phase_name(run->job));
     js_set_int(reply, "offset", (int64_t)start);
     js_set_int(reply, "size", (int64_t)size);
-    js_set_base64(reply, "data", data.data, data.len);
-    buf_free(&data);
     if (page->offset > size)
         return fail(problem, "offset %" PRIu64 " is past the end: that host's %s has %" PRIu64 " byte%s%s",
                     page->offset, page->of_stderr ? "stderr" : "stdout", size, plural(size),

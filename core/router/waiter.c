@@ -104,10 +104,10 @@ void waiters_answer(struct job *job)
     }
 }
 
-static json_object *event_line(const struct waiter *waiter, const char *event)
+static json_object *event_line(const char *id, const char *event)
 {
     json_object *line = js_object();
-    js_set_string(line, "id", waiter->id);
+    js_set_string(line, "id", id);
     js_set_string(line, "event", event);
     return line;
 }
@@ -124,7 +124,7 @@ static void report_progress(struct waiter *waiter)
         before->sent == now.sent)
         return;
     waiter->reported = now;
-    json_object *line = event_line(waiter, "progress");
+    json_object *line = event_line(waiter->id, "progress");
     js_set_string(line, "phase", now.phase);
     js_set_int(line, "total", (int64_t)job->run_count);
     js_set_int(line, "done", (int64_t)tally.done);
@@ -164,13 +164,18 @@ bool waiter_has_room(const struct waiter *streamer)
     return client_backlog(streamer->client) < ROOMY_BACKLOG;
 }
 
+void send_output_event(struct client *client, const char *id, bool is_stderr, const char *data, size_t length)
+{
+    json_object *line = event_line(id, "output");
+    js_set_string(line, "stream", is_stderr ? "stderr" : "stdout");
+    js_set_int(line, "bytes", (int64_t)length);
+    client_send_line(client, line, data, length);
+}
+
 bool waiter_stream(struct waiter *streamer, bool is_stderr, const char *data, size_t length)
 {
     if (client_backlog(streamer->client) > LARGEST_BACKLOG)
         return false;
-    json_object *line = event_line(streamer, "output");
-    js_set_string(line, "stream", is_stderr ? "stderr" : "stdout");
-    js_set_int(line, "bytes", (int64_t)length);
-    client_send_line(streamer->client, line, data, length);
+    send_output_event(streamer->client, streamer->id, is_stderr, data, length);
     return true;
 }

@@ -12,6 +12,8 @@ void waiters_report_progress(struct job *job);
 void waiters_client_drained(struct client *client);
 void waiters_client_gone(struct client *client);
 
+void send_output_event(struct client *client, const char *id, bool is_stderr, const char *data,
+                       size_t length);
 bool waiter_has_room(const struct waiter *streamer);
 /* False if the client is too far behind, which only a gate that is not paced can cause. */
 bool waiter_stream(struct waiter *streamer, bool is_stderr, const char *data, size_t length);
