@@ -9,5 +9,5 @@ struct workers;
 struct workers *workers_new(struct event_base *base, unsigned most_threads);
 /* Calls `work` on a thread, then `done` on the loop. `arg` must live until then; there is no cancelling. */
 void workers_run(struct workers *workers, void (*work)(void *arg), void (*done)(void *arg), void *arg);
-/* No `done` is called afterwards. A thread that is still in `work` is left to the end of the process. */
+/* Ends the idle threads; one that is still in `work` stays until the process ends. No `done` follows. */
 void workers_stop(struct workers *workers);
