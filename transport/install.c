@@ -19,7 +19,7 @@ static const char install_script[] =
     "shown='~/" GATE_FOLDER_IN_HOME "'\n"
     "try \"make $shown\" mkdir -p \"$folder\"\n"
     "test -d \"$folder/fleetgated\" && fail \"$shown/fleetgated is a folder\"\n"
-    "temporary=$folder/.fleetgated.$$\n"
+    "temporary=$folder/.fleetgated.$(uname -n).$$\n"
     "receive \"the gate in $shown\" \"$sum\"\n"
     "try 'make the gate executable' chmod 755 \"$temporary\"\n"
     "test -x \"$temporary\" || fail \"programs cannot run in $shown: it is mounted noexec\"\n"

@@ -28,13 +28,16 @@ static const char read_script[] = FIND_FILE
     "test -f \"$file\" && test -r \"$file\" || fail \"failure $file is not a file that this account can read\"\n"
     "printf '" FILE_MARK "'; cat \"$file\"\n";
 
-/* Copying the old file first keeps its mode and group. A symbolic link stays one. */
+/*
+ * Copying the old file first keeps its mode and group. A symbolic link stays one. Hosts may share a home, so
+ * another may already have made the same change.
+ */
 static const char write_script[] = FIND_FILE
     "now=none; test -e \"$file\" && now=$(cksum <\"$file\")\n"
-    "test \"$now\" = \"$old\" || fail 'hosts.json has changed since the plan was shown; deploy again'\n"
+    "test \"$now\" = \"$old\" || test \"$now\" = \"$new\" || fail 'hosts.json has changed since the plan was shown; deploy again'\n"
     "try 'make the folder of hosts.json' mkdir -p \"$folder\"\n"
     "test -h \"$file\" && file=$(readlink -f \"$file\")\n"
-    "temporary=$file.$$\n"
+    "temporary=$file.$(uname -n).$$\n"
     "if test \"$old\" != none; then\n"
     "    test -w \"$file\" || fail 'cannot write hosts.json: it is read-only for this account'\n"
     "    try 'write hosts.json' cp -p \"$file\" \"$temporary\"\n"

@@ -138,6 +138,16 @@ def test_eligibility_is_edited_and_nothing_else(lab):
     assert kept.read_bytes(f"{kept.home}/{POLICY}") == text.encode()
 
 
+def test_hosts_that_share_a_home_are_all_deployed(lab):
+    web = lab.host("web01", gate=False)
+    lab.aliases(web, ["late"])
+    # One host's turn always comes after the other has written the file.
+    web.write(f"{web.home}/.bashrc", f'[[ $SSH_CONNECTION == *" {web.address} "* ]] || sleep 0.5\n', 0o644, "ops")
+    _, report = deploy(lab, "web01,late", "--unattended-eligible", "yes")
+    assert "OK on 2 hosts" in report and has_gate(lab, web)
+    assert web.listdir(f"{web.home}/.config/fleetgate") == ["hosts.json"] and "true" in web.read(f"{web.home}/{POLICY}")
+
+
 def test_a_file_that_changes_after_the_plan_is_left_alone(lab):
     web = lab.host("web01", policy={})
     terminal = start(lab, "web01", "--unattended-eligible", "yes")
