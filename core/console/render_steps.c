@@ -199,12 +199,12 @@ static void render_step(struct sheet *sheet, const struct request_fields *fields
                                     : "");
         pen = (struct pen){label, .style = step->privileged ? STYLE_ALARM : STYLE_STRONG, .loud_label = true};
     }
-    if (step->kind == STEP_READ)
-        render_read(sheet, pen, &step->file);
-    else if (step->file.path)
-        render_change(sheet, pen, step, programs);
-    else
+    if (!step->file.path)
         render_pipeline(sheet, pen, step->stages, step->stage_count, programs);
+    else if (step->kind == STEP_READ)
+        render_read(sheet, pen, &step->file);
+    else
+        render_change(sheet, pen, step, programs);
     if (numbered && step->run_as && !step_is_root(step))
         render_word(sheet, (struct pen){.label = "as", .style = STYLE_WARNING}, "", step->run_as, "");
     render_settings(sheet, step, fields->secret_on_fd);

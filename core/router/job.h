@@ -114,16 +114,16 @@ struct job {
     char token[TOKEN_SIZE];
     struct buf order;
     struct prompt *prompt;
-    bool install_offered;
     struct approval *approval; /* NULL under a grant */
+    bool install_offered;
     bool granted;
     unsigned revocations; /* the router's, when the key was pressed */
     struct run *trial;    /* the host of the key c */
-    bool has_started;
     size_t batches_since_key;
     size_t failures;      /* since the last key */
     bool halted;          /* nothing more may start */
     bool prompt_told_end; /* its prompt left a line on the console that says why nothing runs */
+    bool has_started;
     bool cancelled;
     struct passwords *passwords;
     struct source_file *source;
