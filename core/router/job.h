@@ -96,9 +96,9 @@ struct job {
     struct request *request; /* NULL once the job has ended, after a restart, and if it only opens links */
     bool per_host;
     bool per_step;
+    unsigned time_limit;
     struct step_shape *shapes;
     size_t step_count;
-    unsigned time_limit;
     char *summary;
     char *hosts; /* folded */
     struct strlist notes;
@@ -132,8 +132,8 @@ struct job {
     struct waiter *streamer;
     size_t stream_limit;
     size_t kept_output;
-    bool paced;
     unsigned drafts; /* replies on their way, which point into it */
+    bool paced;
     bool journaled;
     bool delivered; /* a client has had the final result */
     bool released;  /* and the hosts have been told so */
