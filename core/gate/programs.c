@@ -59,7 +59,7 @@ static bool can_create(const char *path)
     return can;
 }
 
-/* A path through /proc leads somewhere else for sudo than for the gate, such as into the step's cwd. */
+/* Its links can lead anywhere, as /proc/1/root/tmp does, and the gate may be unable to read them. */
 static bool is_in_proc(const char *path)
 {
     struct statfs system;

@@ -12,7 +12,7 @@ def test_g1_the_prompt_warns_of_every_path_that_the_login_user_can_fill(lab):
     web.write("/home/ops/not-executable-yet", MARKING, 0o644, web.user)
     console, client = lab.console(columns=120, rows=70), lab.connect()
     fillable = ["/tmp/absent", "/tmp/absent/tool", "absent/../tool", "/home/ops/not-executable-yet",
-                "/proc/self/cwd/bin/ls"]
+                "/proc/self/cwd/bin/ls", "/proc/1/root/tmp/tool"]
     programs = [*fillable, "/usr/bin/absent", "/opt/absent/tool", "absent", "/usr/bin/id"]
     client.send(host="web01", cwd="/tmp", steps=[{"argv": [program], "keep_going": True} for program in programs])
     warned = [row.split()[-1] for row in console.deny("[y]").splitlines() if WARNING in row]
