@@ -226,7 +226,9 @@ static void log_result(const struct job *job)
     else if (tally.failed == tally.skipped)
         buf_printf(&words, "STOPPED after %zu of %zu hosts", job->run_count - tally.skipped, job->run_count);
     else
-        buf_printf(&words, "FAILED on %zu of %zu hosts", tally.failed - tally.skipped, job->run_count);
+        buf_printf(&words, "%s on %zu of %zu hosts",
+                   tally.lost == tally.failed - tally.skipped ? "END UNKNOWN" : "FAILED",
+                   tally.failed - tally.skipped, job->run_count);
     if (!only && tally.failed > tally.skipped) {
         size_t count = 0;
         char *failed = fold_hosts(job, failed_by_itself, &count);

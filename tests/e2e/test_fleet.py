@@ -149,6 +149,16 @@ def test_x_stops_a_rollout_and_offers_to_kill_it(lab):
     assert not first.pids("sleep") and second.marks() == 0
 
 
+def test_c13_quitting_does_not_call_a_running_job_failed(lab):
+    hosts = lab.hosts(2)
+    console = lab.console()
+    lab.connect().send(hosts=["web[01-02]"], argv=["sleep", "600"])
+    console.approve()
+    wait_until(lambda: all(host.pids("sleep") for host in hosts))
+    console.press("q")
+    assert console.wait_exit() == 0 and "END UNKNOWN on 2 of 2" in console.text()
+
+
 def test_c8_r_during_a_rollout_keeps_a_from_granting_later_batches(lab):
     first, _ = lab.hosts(2, eligible=True)
     first.write("/tmp/hold", "")
