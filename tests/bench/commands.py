@@ -1,5 +1,6 @@
 """Rows for one command: on one host, on a fleet, and what that takes in memory."""
 
+import os
 import statistics
 from functools import partial
 from typing import Any, Callable, Iterator
@@ -14,6 +15,12 @@ from .table import Better, Line, Under, Within
 
 TRUE = "/bin/true"
 PLAIN: dict[str, Any] = {"argv": [TRUE], "privileged": False}
+
+
+def floor(rig: Rig, *argv: str) -> float:
+    """What 100 runs cost by themselves, on every core, with no SSH and no gate."""
+    rig.desk.write("/tmp/hundred", "run\n" * 100)
+    return rig.run("xargs", "-a", "/tmp/hundred", "-n", "1", "-P", str(2 * len(os.sched_getaffinity(0))), *argv).took
 
 
 def on_one_host(rig: Rig, host: Host, batch: int) -> Samples:
@@ -64,11 +71,12 @@ def fleet(rig: Rig) -> Iterator[Line]:
 
         times = rig.compare(5, {"ours": lambda: gate.call(granted, "execute", hosts_text, **PLAIN).took,
                                 **{name: partial(tool, TRUE) for name, tool in tools.items()},
-                                "prompt": until_prompt}, warm=hosts)
+                                "floor": partial(floor, rig, TRUE), "prompt": until_prompt}, warm=hosts)
         times |= rig.compare(2, {"Ansible raw": partial(peers.ansible, TRUE)}, warm=hosts)  # Slow, and far behind.
         for name in [*tools, "Ansible raw"]:
             yield Line("100 hosts, warm, granted, through MCP", times["ours"], name, times[name],
                        Better(4 if name == "ssh-mcp" else 8))
+        yield Line("100 hosts, warm, granted, through MCP", times["ours"], "100 local runs, no SSH", times["floor"])
         yield Line("100 hosts, warm, from request to drawn prompt", times["prompt"], "parallel-ssh, whole run",
                    times["parallel-ssh"], Better(10))
 
@@ -90,11 +98,12 @@ def sudo(rig: Rig) -> Iterator[Line]:
             "ssh-mcp": partial(ssh_mcp.run, TRUE, "privileged-command"),
             **{name: partial(tool, f"sudo -n {TRUE}") for name, tool in peers.fan_outs().items()}}
         times = rig.compare(4, {"ours": lambda: gate.call(server, "execute", folded(100), b"y", argv=[TRUE]).took,
-                                **sides}, warm=hosts)
+                                **sides, "floor": partial(floor, rig, "sudo", "-n", TRUE)}, warm=hosts)
     fastest = min(sides, key=lambda name: statistics.median(times[name]))
+    work = "100 hosts, warm, through sudo, from key to reply"
     for name in sides:
-        yield Line("100 hosts, warm, through sudo, from key to reply", times["ours"], name, times[name],
-                   Better(2) if name == fastest else None)
+        yield Line(work, times["ours"], name, times[name], Better(2) if name == fastest else None)
+    yield Line(work, times["ours"], "100 local runs, no SSH", times["floor"])
 
 
 def cold(rig: Rig) -> Iterator[Line]:
