@@ -356,7 +356,7 @@ def test_c9_an_ambiguous_name_is_refused(lab):
     lab.ssh_config(f"Host desk\n  HostName {web.address}\n  User ops\n")
     lab.console()
     client = lab.connect()
-    for name in ("agent@localhost", "localhost:2222", "[::1]:2222", "desk"):
+    for name in ("agent@localhost", "agent@desk.lab", "localhost:2222", "[::1]:2222", "desk"):
         assert_refused(client.request(host=name, argv=MARK), "name of its own")
     assert web.logins() == 0
 

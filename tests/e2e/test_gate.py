@@ -87,6 +87,13 @@ def test_c12_an_unprivileged_command_gains_nothing_and_cannot_reach_the_link(lab
     assert "Permission denied" in stderr(run(argv=["cat", f"/proc/{gate}/mem"]))
 
 
+def test_c12_a_gate_that_its_account_can_read_still_hides_its_memory(lab):
+    web = lab.host()
+    web.sh("chmod 755 /usr/local/bin/fleetgated")
+    reply = Desk(lab).run(argv=["sh", "-c", "cat /proc/$PPID/comm /proc/$PPID/environ"], privileged=False)
+    assert stdout(reply) == "fleetgated\n" and "Permission denied" in stderr(reply)
+
+
 def test_c12_under_a_root_login_every_command_is_privileged(lab):
     web = lab.host(user="root", eligible=True)
     web.remove("/usr/bin/sudo")

@@ -6,7 +6,8 @@ import struct
 import uuid
 
 from hostile_gate import ANSWER, HELLO, OFFER, REQUEST, RESULT, frame
-from lab import MARK, timestamp
+from lab import MARK, timestamp, wait_until
+from lab.desk import Desk
 
 REQUEST_GRANTED, RELEASE, REVOKE, ATTACH = 3, 6, 8, 13
 
@@ -63,6 +64,18 @@ def test_c8_the_gate_checks_its_own_grant(lab):
     assert link.by_grant(session=2) == link.by_grant(privileged=True) == link.by_grant(forward_agent=True) == "refused"
     link.send(REVOKE, job=1)
     assert link.by_grant() == "refused" and web.marks() == 3
+
+
+def test_c8_the_router_tells_the_gate_when_a_grant_ends(lab):
+    web = lab.host(eligible=True)
+    web.sh("mv /usr/local/bin/fleetgated /usr/local/bin/real")
+    web.write("/usr/local/bin/fleetgated", '#!/bin/sh\ntee /tmp/frames | real "$@"\n', 0o755)
+    desk = Desk(lab)
+    for end, session in ((lambda: desk.console.answer("r"), 0), (desk.client.close, 1)):
+        desk.run(key="a", argv=["true"], privileged=False)
+        assert frame(REVOKE, session) not in web.read_bytes("/tmp/frames")
+        end()
+        wait_until(lambda: frame(REVOKE, session) in web.read_bytes("/tmp/frames"), "the gate to be told")
 
 
 def test_c3_an_answer_fits_one_offer_once(lab):

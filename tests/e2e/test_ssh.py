@@ -197,6 +197,18 @@ def test_c11_openssh_shares_no_master_and_forwards_nothing(lab):
     assert_fails(client, "web01", "host_key", "changed")
 
 
+def test_c11_an_unknown_jump_host_gets_no_connection(lab):
+    outer = lab.host("outer", known=False, sshd_config="LogLevel VERBOSE")
+    lab.host("inner", jump=outer)
+    lab.console()
+    client = lab.connect()
+    assert_fails(client, "inner", "host_key", "outer")
+    assert not any("Connection from" in line for line in outer.syslog)
+    lab.trust(outer.known_hosts_line())
+    assert_connects(client, "inner")
+    assert any("Connection from" in line for line in outer.syslog)
+
+
 @pytest.mark.parametrize("way", ["libssh", "openssh", "ProxyCommand"])
 def test_c11_holds_at_each_jump_host(lab, way):
     outer = lab.host("outer")

@@ -67,7 +67,9 @@ def test_c5_the_password_is_nowhere_in_sight_while_its_command_runs(lab):
     wait_until(lambda: web.pids("sleep"))
     assert traces(web, "271")
     assert traces(lab.operator, RIGHT[:8]) + traces(web, RIGHT[:8]) == []
-    assert re.search(r"VmLck:\s+[1-9]", lab.operator.read(f"/proc/{lab.operator.pids('fleetgate')[0]}/status"))
+    mappings = lab.operator.read(f"/proc/{lab.operator.pids('fleetgate')[0]}/smaps")
+    flags = [set(line.split()) for line in mappings.splitlines() if line.startswith("VmFlags:")]
+    assert any({"lo", "dd", "dc"} <= each for each in flags), "none is locked, and kept from dumps and children"
     wait_until(lambda: not in_memory(web, "fleetgated", RIGHT[:8]), "the gate to wipe it", 5)
 
 
@@ -202,8 +204,9 @@ def test_c5_a_replaced_askpass_helper_cannot_redirect_the_password(lab):
     desk = Desk(lab)
     desk.client.request(action="start", host="web01")
     web.sh("mv /usr/local/bin/fleetgated /usr/local/bin/real; mkfifo -m 600 /tmp/own; chown ops /tmp/own")
+    # The helper keeps sudo's own pipe open, or sudo would give up before the gate is asked.
     web.write("/usr/local/bin/fleetgated",
-              '#!/bin/sh\ncat /tmp/own > /tmp/caught &\nexec real "$1" > /tmp/own\n', 0o755)
+              '#!/bin/sh\nexec 9>&1\ncat /tmp/own > /tmp/caught &\nexec real "$1" > /tmp/own\n', 0o755)
     reply = desk.run(argv=MARK)
     assert reply["cause"] == "not_started" and web.read("/tmp/caught") == ""
     assert b"sudo password:" not in desk.console.raw
