@@ -2,8 +2,11 @@
 
 import json
 import re
+import socket
 import struct
 import uuid
+
+import pytest
 
 from hostile_gate import ANSWER, HELLO, OFFER, REQUEST, RESULT, frame
 from lab import MARK, timestamp, wait_until
@@ -104,3 +107,32 @@ def test_c13_a_gate_never_says_of_a_job_that_ran_that_it_did_not(lab):
         link.job += 1
         link.send(ATTACH, {"gate": link.hello["gate"], "token": token})
         assert link.receive(RESULT)["outcome"] == outcome
+
+
+def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
+    web = lab.host()
+    old, new = Link(web), Link(web)
+    token = uuid.uuid4().hex
+    offer = old.order(REQUEST, token=token)
+    new.send(ATTACH, {"gate": old.hello["gate"], "token": token}, job=1)
+    assert new.receive(RESULT)["outcome"] == "not_started"
+    with pytest.raises((BrokenPipeError, struct.error)):
+        old.answer(offer)
+    assert web.marks() == 0
+
+
+def test_c12_a_neighbour_cannot_pose_as_a_later_link(lab):
+    web = lab.host()
+    link = Link(web)
+    [address] = re.findall(r"@(fleetgated/\w+)", web.sh("cat /proc/net/unix"))
+
+    def visit():
+        visitor = socket.socket(socket.AF_UNIX)
+        visitor.connect(f"\0{address}")
+        return visitor
+
+    with web.call(visit, "ops") as visitor:
+        visitor.settimeout(30)
+        visitor.sendall(frame(ATTACH, 1, {"gate": address.split("/")[1], "token": uuid.uuid4().hex}))
+        assert visitor.recv(100) == b""
+    assert link.answer(link.order(REQUEST)) == "ok"
