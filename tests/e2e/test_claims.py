@@ -78,8 +78,10 @@ def test_c1_the_program_shown_is_the_one_that_runs(lab):
 def test_c1_a_field_given_twice_is_shown_as_it_runs(lab):
     lab.host()
     console, client = lab.console(), lab.connect()
-    client.send_raw(b'{"time":"%s","host":"web01","argv":["echo","first"],"argv\\u0000x":["echo","second"]}\n'
-                    % timestamp().encode())
+    line = b'{"time":"%s","host":"web01","argv":["echo","first"],"%s":["echo","second"]}\n'
+    client.send_raw(line % (timestamp().encode(), rb"argv\u0000x"))
+    assert client.reply()["cause"] == "invalid"
+    client.send_raw(line % (timestamp().encode(), b"argv"))
     shown = console.approve()
     assert stdout(client.reply()) == "second\n"
     assert "echo second" in shown and "first" not in shown
