@@ -130,7 +130,8 @@ def test_the_output_kept_in_all(lab, count, size):
     assert (group["count"], group["exit_code"], stream["size"]) == (count, 0, size * MIB)
     assert (stream["dropped"] > 0) == (count * size > 256)
     assert 128 * MIB < count * (stream["size"] - stream["dropped"]) <= 256 * MIB
-    assert SANITIZED or console.memory_mib("VmHWM") < 256 + 64
+    # Each link that prints holds about a frame and a read beside what is kept.
+    assert SANITIZED or console.memory_mib("VmHWM") < 256 + max(64, count / 2)
 
 
 def test_the_time_to_connect(lab):
