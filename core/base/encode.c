@@ -2,6 +2,7 @@
 
 #include <nettle/base16.h>
 #include <nettle/base64.h>
+#include <nettle/version.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,9 +20,9 @@ void encode_base64(struct buf *out, const void *data, size_t length)
 bool decode_base64(struct buf *out, const char *text, size_t length)
 {
     struct base64_decode_ctx context;
-    size_t size = 0;
+    size_t size = BASE64_DECODE_LENGTH(length); /* nettle 4 reads it too, as the room that there is */
     base64_decode_init(&context);
-    uint8_t *room = (uint8_t *)buf_reserve(out, BASE64_DECODE_LENGTH(length));
+    uint8_t *room = (uint8_t *)buf_reserve(out, size);
     bool valid = base64_decode_update(&context, &size, room, length, text) && base64_decode_final(&context);
     buf_grew(out, valid ? size : 0);
     return valid;
@@ -38,19 +39,37 @@ bool is_hex(const char *text, size_t digits)
     return strspn(text, "0123456789abcdef") == digits && text[digits] == '\0';
 }
 
+static void finish(uint8_t digest[SHA256_DIGEST_SIZE], struct sha256_ctx *context)
+{
+#if NETTLE_VERSION_MAJOR >= 4
+    sha256_digest(context, digest);
+#else
+    sha256_digest(context, SHA256_DIGEST_SIZE, digest);
+#endif
+}
+
 void sha256_finish_hex(char hex[SHA256_HEX_SIZE], struct sha256_ctx *context)
 {
     uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_digest(context, sizeof(digest), digest);
+    finish(digest, context);
     encode_hex(hex, digest, sizeof(digest));
+}
+
+void sha256_prefix(void *prefix, size_t size, const void *data, size_t length)
+{
+    struct sha256_ctx context;
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_init(&context);
+    sha256_update(&context, length, length > 0 ? data : "");
+    finish(digest, &context);
+    memcpy(prefix, digest, size);
 }
 
 void sha256_hex(char hex[SHA256_HEX_SIZE], const void *data, size_t length)
 {
-    struct sha256_ctx context;
-    sha256_init(&context);
-    sha256_update(&context, length, length > 0 ? data : "");
-    sha256_finish_hex(hex, &context);
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_prefix(digest, sizeof(digest), data, length);
+    encode_hex(hex, digest, sizeof(digest));
 }
 
 void random_token(char token[TOKEN_SIZE])

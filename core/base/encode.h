@@ -18,6 +18,8 @@ void encode_hex(char *hex, const void *data, size_t length);
 bool is_hex(const char *text, size_t digits);
 
 void sha256_hex(char hex[SHA256_HEX_SIZE], const void *data, size_t length);
+/* The first `size` bytes of the digest, at most SHA256_DIGEST_SIZE. */
+void sha256_prefix(void *prefix, size_t size, const void *data, size_t length);
 /* Ends a digest made with nettle's sha256_init and sha256_update. */
 void sha256_finish_hex(char hex[SHA256_HEX_SIZE], struct sha256_ctx *context);
 

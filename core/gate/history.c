@@ -6,11 +6,8 @@
 
 static uint64_t mark_of(const char *token)
 {
-    struct sha256_ctx context;
     uint64_t mark = 0;
-    sha256_init(&context);
-    sha256_update(&context, strlen(token), (const uint8_t *)token);
-    sha256_digest(&context, sizeof(mark), (uint8_t *)&mark);
+    sha256_prefix(&mark, sizeof(mark), token, strlen(token));
     return mark;
 }
 

@@ -46,10 +46,7 @@ static bool check_time(const struct freshness *freshness, time_t time, time_t no
 static bool remember_id(struct freshness *freshness, const char *id, time_t now, struct problem *problem)
 {
     uint8_t digest[DIGEST_BYTES];
-    struct sha256_ctx context;
-    sha256_init(&context);
-    sha256_update(&context, strlen(id), (const uint8_t *)id);
-    sha256_digest(&context, sizeof(digest), digest);
+    sha256_prefix(digest, sizeof(digest), id, strlen(id));
     if (tfind(digest, &freshness->newer, compare_digests) ||
         tfind(digest, &freshness->older, compare_digests))
         return fail(problem, REPEATED_ID);
