@@ -76,8 +76,9 @@ def test_c2_a_stalled_terminal_blocks_nothing_and_approves_nothing(lab, web):
     time.sleep(0.1)
     job = client.send(host="web01", argv=MARK)
     wait_until(lambda: [j for j in client.request(action="status")["jobs"] if j["phase"] == "waiting"])
-    time.sleep(SETTLED)
-    console.press("y")
+    for _ in range(2):  # The first may be dropped merely for having lain unread.
+        time.sleep(SETTLED)
+        console.press("y")
     assert client.request(action="ping")["message"] == "pong"
     assert b"[y]" not in console.raw
     console.send("\x11")

@@ -33,7 +33,7 @@ static struct desk {
 static struct console *const console = &desk.console;
 
 /* In place of libc's, which never fails for root. */
-int mlock(const void *start UNUSED, size_t length UNUSED)
+int mlock(const void *addr UNUSED, size_t len UNUSED)
 {
     return desk.cannot_lock ? -1 : 0;
 }
@@ -67,7 +67,7 @@ static void describe(void *arg UNUSED, struct console_status *status UNUSED)
 static int set_up(void **state UNUSED)
 {
     int ends[2];
-    assert_int_equal(pipe2(ends, O_NONBLOCK), 0);
+    assert_int_equal(pipe2(ends, O_NONBLOCK | O_CLOEXEC), 0);
     desk = (struct desk){.keyboard = ends[1]};
     console->terminal.fd = ends[0];
     console->handler = (struct console_handler){on_revoke, on_stop, .describe = describe};

@@ -91,9 +91,10 @@ static void test_keys_work_again_after_a_sequence(void **state UNUSED)
 static void test_a_control_character_after_esc_starts_no_sequence(void **state UNUSED)
 {
     struct keyboard keyboard = {0};
-    for (const char *byte = (const char[]){KEY_ESCAPE, '\0', 'y'}; keyboard.last_byte != 'y'; byte++)
-        assert_int_equal(keyboard_feed(&keyboard, (unsigned char)*byte, (struct arrival){DRAWN, DRAWN}),
-                         *byte == 'y' ? BYTE_TYPED : BYTE_SEQUENCE);
+    const struct arrival now = {DRAWN, DRAWN};
+    assert_int_equal(keyboard_feed(&keyboard, KEY_ESCAPE, now), BYTE_SEQUENCE);
+    assert_int_equal(keyboard_feed(&keyboard, '\0', now), BYTE_SEQUENCE);
+    assert_int_equal(keyboard_feed(&keyboard, 'y', now), BYTE_TYPED);
 }
 
 static void test_a_held_paging_key_turns_every_page(void **state UNUSED)
