@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import MARK, exit_code, stdout, wait_until
+from lab import MARK, SANITIZED, exit_code, stdout, wait_until
 from lab.desk import PASSWORD_PROMPT, Desk
 from lab.machine import hash_password
 
@@ -69,7 +69,8 @@ def test_c5_the_password_is_nowhere_in_sight_while_its_command_runs(lab):
     assert traces(lab.operator, RIGHT[:8]) + traces(web, RIGHT[:8]) == []
     mappings = lab.operator.read(f"/proc/{lab.operator.pids('fleetgate')[0]}/smaps")
     flags = [set(line.split()) for line in mappings.splitlines() if line.startswith("VmFlags:")]
-    assert any({"lo", "dd", "dc"} <= each for each in flags), "none is locked, and kept from dumps and children"
+    # Kept from dumps and from children, and locked; ASan turns mlock into nothing.
+    assert any({"dd", "dc"} <= each and (SANITIZED or "lo" in each) for each in flags)
     wait_until(lambda: not in_memory(web, "fleetgated", RIGHT[:8]), "the gate to wipe it", 5)
 
 
