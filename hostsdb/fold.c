@@ -117,17 +117,18 @@ static bool fold_once(struct patterns *patterns)
     return found;
 }
 
-char *hostset_fold(const char *const *names, size_t count)
+char *hostset_fold(const struct strlist *names)
 {
-    struct patterns patterns = {xcalloc(count + 1, sizeof(struct pattern)), 0};
+    struct patterns patterns = {xcalloc(names->count + 1, sizeof(struct pattern)), 0};
     struct map *seen = map_new();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i];
         /* Ranges inside an IPv6 address would be hard to read. */
-        bool whole = strchr(names[i], ':') != strrchr(names[i], ':');
-        if (!map_get(seen, names[i]))
-            patterns.items[patterns.count++] = (struct pattern){.head = xstrdup(whole ? "" : names[i]),
-                                                                .tail = xstrdup(whole ? names[i] : "")};
-        map_put(seen, names[i], seen);
+        bool whole = strchr(name, ':') != strrchr(name, ':');
+        if (!map_get(seen, name))
+            patterns.items[patterns.count++] =
+                (struct pattern){.head = xstrdup(whole ? "" : name), .tail = xstrdup(whole ? name : "")};
+        map_put(seen, name, seen);
     }
     map_free(seen, NULL);
     while (fold_once(&patterns))

@@ -16,4 +16,4 @@ bool hostset_expand(const struct hostsdb *db, const struct strlist *texts, struc
 bool hostset_known(const struct hostsdb *db, struct strlist *names, struct problem *problem);
 
 /* A new HOSTS string that expands to exactly these valid names. */
-char *hostset_fold(const char *const *names, size_t count) NEVER_NULL;
+char *hostset_fold(const struct strlist *names) NEVER_NULL;

@@ -95,10 +95,7 @@ static void note_logins(struct child *child)
     static const char mark[] = CHILD_LOGIN_MARK "\n";
     struct buf *errors = &child->errors;
     for (char *found = NULL; (found = memmem(errors->data, errors->len, mark, strlen(mark)));) {
-        const char *rest = found + strlen(mark);
-        size_t length = (size_t)(errors->data + errors->len - rest);
-        memmove(errors->data, rest, length);
-        buf_truncate(errors, length);
+        buf_drop_front(errors, (size_t)(found - errors->data) + strlen(mark));
         child->handler->on_login(child->arg);
     }
 }

@@ -115,13 +115,10 @@ static bool read_more(struct audit_reader *reader)
     if (reader->fd < 0)
         return false;
 
-    size_t kept = reader->text.len - reader->taken;
-    if (reader->taken > 0)
-        memmove(reader->text.data, reader->text.data + reader->taken, kept);
-    buf_truncate(&reader->text, kept);
+    buf_drop_front(&reader->text, reader->taken);
     reader->taken = 0;
 
-    size_t room = MAX(CHUNK, kept);
+    size_t room = MAX(CHUNK, reader->text.len);
     if (in_last_file(reader))
         room = MIN(room, (size_t)(reader->last.st_size - reader->offset));
     ssize_t got = pread(reader->fd, buf_reserve(&reader->text, room), room, reader->offset);

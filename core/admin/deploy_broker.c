@@ -106,7 +106,7 @@ static struct secret *ask_once(const struct round *round, struct problem *proble
     for (size_t i = 0; i < round->count; i++)
         if (round->attempts[i].wants_password)
             strlist_add(&names, round->hosts[i].name);
-    char *folded = hostset_fold((const char *const *)names.items, names.count);
+    char *folded = hostset_fold(&names);
     char *question = xasprintf("sudo password for %s: ", folded);
     struct secret *password = names.count > 0 ? ask_password(question, problem) : NULL;
     free(question);

@@ -2,6 +2,7 @@
 
 #include "core/base/map.h"
 #include "core/base/text.h"
+#include "hostsdb/grouping.h"
 #include "hostsdb/hostset.h"
 
 #include <signal.h>
@@ -169,36 +170,24 @@ void fleet_run(struct fleet *fleet, void (*start)(struct fleet_host *host, void 
     wait_for_all(fleet);
 }
 
-static void add_group(const char *report, void *value, void *arg)
-{
-    struct strlist *names = value;
-    char *folded = hostset_fold((const char *const *)names->items, names->count);
-    buf_puts(arg, folded);
-    if (names->count > 1)
-        buf_printf(arg, " (%zu hosts)", names->count);
-    buf_printf(arg, ":\n%s", report);
-    free(folded);
-    strlist_free(names);
-}
-
 static size_t fold_those(const struct fleet *fleet, bool failed, struct buf *out)
 {
-    struct map *by_report = map_new();
+    struct grouping reports = {0};
+    for (size_t i = 0; i < fleet->names.count; i++)
+        if (fleet->hosts[i].failed == failed)
+            grouping_add(&reports, buf_text(&fleet->hosts[i].report), fleet->hosts[i].name);
+    grouping_fold(&reports);
+
     size_t count = 0;
-    for (size_t i = 0; i < fleet->names.count; i++) {
-        const struct fleet_host *host = &fleet->hosts[i];
-        if (host->failed != failed)
-            continue;
-        struct strlist *names = map_get(by_report, buf_text(&host->report));
-        if (!names) {
-            names = xcalloc(1, sizeof(*names));
-            map_put(by_report, buf_text(&host->report), names);
-        }
-        strlist_add(names, host->name);
-        count++;
+    for (size_t i = 0; i < reports.count; i++) {
+        const struct alike *group = &reports.items[i];
+        buf_puts(out, group->hosts);
+        if (group->count > 1)
+            buf_printf(out, " (%zu hosts)", group->count);
+        buf_printf(out, ":\n%s", group->value);
+        count += group->count;
     }
-    map_each(by_report, add_group, out);
-    map_free(by_report, free);
+    grouping_free(&reports);
     return count;
 }
 

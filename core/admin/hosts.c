@@ -14,7 +14,7 @@ static int print_hosts(const struct invocation *invocation)
     if (names.count == 0) {
         complain("hosts.json names no hosts; add some, or give HOSTS");
     } else if (option_given(invocation, "fold")) {
-        char *folded = hostset_fold((const char *const *)names.items, names.count);
+        char *folded = hostset_fold(&names);
         puts(folded);
         free(folded);
     } else {

@@ -66,6 +66,14 @@ void buf_truncate(struct buf *buf, size_t length)
     }
 }
 
+void buf_drop_front(struct buf *buf, size_t length)
+{
+    size_t kept = buf->len - MIN(length, buf->len);
+    if (kept < buf->len)
+        memmove(buf->data, buf->data + buf->len - kept, kept);
+    buf_truncate(buf, kept);
+}
+
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";

@@ -21,6 +21,7 @@ void buf_putc(struct buf *buf, char byte);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
 void buf_truncate(struct buf *buf, size_t length);
+void buf_drop_front(struct buf *buf, size_t length);
 
 const char *buf_text(const struct buf *buf) NEVER_NULL;
 /* Hands the text to the caller, and leaves the buffer empty. */

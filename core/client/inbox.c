@@ -11,8 +11,7 @@ size_t inbox_waiting(const struct inbox *inbox)
 ssize_t inbox_read(struct inbox *inbox, int fd, size_t most)
 {
     if (inbox->taken > 0) {
-        memmove(inbox->bytes.data, inbox->bytes.data + inbox->taken, inbox_waiting(inbox));
-        buf_truncate(&inbox->bytes, inbox_waiting(inbox));
+        buf_drop_front(&inbox->bytes, inbox->taken);
         inbox->searched -= inbox->taken;
         inbox->taken = 0;
     }

@@ -1,12 +1,12 @@
 #include "core/client/overview.h"
 
-#include "core/base/map.h"
 #include "core/base/text.h"
 #include "core/client/model_text.h"
 #include "core/client/quoting.h"
 #include "core/client/reply.h"
-#include "hostsdb/hostname.h"
+#include "hostsdb/grouping.h"
 #include "hostsdb/hostset.h"
+#include "hostsdb/inventory.h"
 #include "hostsdb/notes.h"
 
 #include <inttypes.h>
@@ -16,48 +16,21 @@
 #define WORDS_LIMIT 300
 #define USER_LIMIT 32
 
-static void add_local_host(json_object *hosts, const char *name, const struct hostsdb *db, json_object *notes)
-{
-    json_object *host = js_set(hosts, name, js_object());
-    const struct host_entry *entry = hostsdb_find(db, name);
-    js_set_string(host, "description", entry ? entry->description : NULL);
-    js_set_string(host, "os", entry ? entry->os : NULL);
-    struct host_name parsed;
-    struct problem ignored;
-    if (!host_name_parse(name, &parsed, &ignored))
-        return;
-    char *key = host_name_key(&parsed);
-    js_set(host, "notes", json_object_get(js_member(notes, key, json_type_object)));
-    free(key);
-}
-
 json_object *overview_local_hosts(void)
 {
-    json_object *reply = js_object();
-    json_object *hosts = js_set(reply, "hosts", js_object()), *groups = js_set(reply, "groups", js_object());
     struct problem ignored;
+    json_object *reply = js_object();
     struct hostsdb *db = hostsdb_load(NULL, &ignored);
-    if (!db)
-        return reply;
-
-    struct strlist names = {0};
-    json_object *notes = notes_load(&ignored);
-    hostset_known(db, &names, &ignored);
-    for (size_t i = 0; i < names.count; i++)
-        add_local_host(hosts, names.items[i], db, notes);
-    size_t count = 0;
-    const struct host_group *group = hostsdb_groups(db, &count);
-    for (size_t i = 0; i < count; i++)
-        js_set(groups, group[i].name, js_strings(group[i].members.items, group[i].members.count));
+    json_object *notes = db ? notes_load(&ignored) : NULL;
+    inventory_describe(reply, db, notes);
     json_object_put(notes);
-    strlist_free(&names);
     hostsdb_free(db);
     return reply;
 }
 
 static void add_folded(struct buf *out, const struct strlist *names, size_t most)
 {
-    char *folded = hostset_fold((const char *const *)names->items, names->count);
+    char *folded = hostset_fold(names);
     quote_brief(out, folded, most);
     free(folded);
 }
@@ -71,29 +44,22 @@ static void add_words(struct buf *out, const char *before, json_object *object, 
 }
 
 /* Hosts of which the same is said share a line. */
-static void add_saying(struct map *sayings, struct buf *saying, const char *host)
+static void add_saying(struct grouping *sayings, struct buf *saying, const char *host)
 {
-    struct strlist *hosts = map_get(sayings, buf_text(saying));
-    if (!hosts)
-        map_put(sayings, buf_text(saying), hosts = xcalloc(1, sizeof(*hosts)));
-    strlist_add(hosts, host);
+    if (saying->len > 0)
+        grouping_add(sayings, saying->data, host);
     buf_free(saying);
 }
 
-static void write_saying(const char *saying, void *hosts, void *out)
+static void write_sayings(struct buf *out, struct grouping *sayings)
 {
-    if (saying[0]) {
+    grouping_fold(sayings);
+    for (size_t i = 0; i < sayings->count; i++) {
         buf_puts(out, "  ");
-        add_folded(out, hosts, 64 * KIB);
-        buf_printf(out, ":%s\n", saying);
+        quote_brief(out, sayings->items[i].hosts, 64 * KIB);
+        buf_printf(out, ":%s\n", sayings->items[i].value);
     }
-    strlist_free(hosts);
-}
-
-static void write_sayings(struct buf *out, struct map *sayings)
-{
-    map_each(sayings, write_saying, out);
-    map_free(sayings, free);
+    grouping_free(sayings);
 }
 
 static void add_groups(struct buf *out, json_object *groups, size_t most)
@@ -128,7 +94,7 @@ void overview_hosts(struct buf *out, json_object *reply, size_t most)
     }
     size_t end = out->len + most;
     struct strlist names = {0};
-    struct map *sayings = map_new();
+    struct grouping sayings = {0};
     struct json_object_iter host;
     json_object_object_foreachC(hosts, host)
     {
@@ -138,7 +104,7 @@ void overview_hosts(struct buf *out, json_object *reply, size_t most)
         add_words(&saying, saying.len > 0 ? ", " : " ", host.val, "os");
         add_words(&saying, " | an agent's note: ", notes, "description");
         add_words(&saying, " | os, as an agent noted: ", notes, "os");
-        add_saying(sayings, &saying, host.key);
+        add_saying(&sayings, &saying, host.key);
         strlist_add(&names, host.key);
     }
     if (groups)
@@ -146,7 +112,7 @@ void overview_hosts(struct buf *out, json_object *reply, size_t most)
     buf_printf(out, "Known hosts (%zu): ", names.count);
     add_folded(out, &names, most / 3);
     buf_putc(out, '\n');
-    write_sayings(out, sayings);
+    write_sayings(out, &sayings);
     model_cut(out, end, "  ...\n");
     strlist_free(&names);
 }
@@ -186,13 +152,13 @@ void overview_status(struct buf *out, json_object *reply)
     json_object *item;
     buf_printf(out, "The console is running; this is client %" PRId64 ".\n", js_int(reply, "client"));
     buf_puts(out, field_item(reply, "links", 0) ? "Links:\n" : "No links are open.\n");
-    struct map *sayings = map_new();
+    struct grouping sayings = {0};
     for (size_t i = 0; (item = field_item(reply, "links", i)); i++) {
         struct buf saying = {0};
         describe_link(&saying, item, js_int(reply, "client"));
-        add_saying(sayings, &saying, field_text(item, "host"));
+        add_saying(&sayings, &saying, field_text(item, "host"));
     }
-    write_sayings(out, sayings);
+    write_sayings(out, &sayings);
 
     buf_puts(out, field_item(reply, "jobs", 0) ? "Jobs:\n" : "No jobs.\n");
     for (size_t i = 0; (item = field_item(reply, "jobs", i)); i++)

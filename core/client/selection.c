@@ -31,7 +31,7 @@ static bool narrow_group(const struct hostsdb *db, json_object *group, struct ma
     }
     bool any = kept.count > 0;
     if (any) {
-        char *folded = hostset_fold((const char *const *)kept.items, kept.count);
+        char *folded = hostset_fold(&kept);
         js_set_string(group, "hosts", folded);
         js_set_string(group, "first", kept.items[0]);
         js_set_int(group, "count", (int64_t)kept.count);

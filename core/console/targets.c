@@ -1,8 +1,5 @@
 #include "core/console/targets.h"
 
-#include "core/base/map.h"
-#include "hostsdb/hostset.h"
-
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,60 +84,30 @@ static const char *goes_through_env(const struct prompt_host *host, size_t progr
     return flag(takes_part(host) && host->offer->programs[program].through_env);
 }
 
-static void add_group(const char *value, void *names_pointer, void *groups_pointer)
-{
-    struct strlist *names = names_pointer;
-    struct grouping *groups = groups_pointer;
-    struct alike group = {
-        .value = xstrdup(value),
-        .hosts = hostset_fold((const char *const *)names->items, names->count),
-        .count = names->count,
-    };
-    bool is_largest = groups->count > 0 && group.count > groups->items[0].count;
-    groups->items[groups->count++] = is_largest ? groups->items[0] : group;
-    if (is_largest)
-        groups->items[0] = group;
-    strlist_free(names);
-}
-
 static struct grouping group_by(const struct request_prompt *prompt, host_trait *trait, size_t program)
 {
-    struct map *by_value = NULL;
+    struct grouping groups = {0};
     for (size_t i = 0; i < prompt->host_count; i++) {
         const char *value = trait(&prompt->hosts[i], program);
-        if (!value)
-            continue;
-        by_value = by_value ? by_value : map_new();
-        struct strlist *names = map_get(by_value, value);
-        if (!names) {
-            names = xcalloc(1, sizeof(*names));
-            map_put(by_value, value, names);
+        if (value)
+            grouping_add(&groups, value, prompt->hosts[i].name);
+    }
+    grouping_fold(&groups);
+    for (size_t i = 1; i < groups.count; i++) {
+        struct alike group = groups.items[i];
+        if (group.count > groups.items[0].count) {
+            groups.items[i] = groups.items[0];
+            groups.items[0] = group;
         }
-        strlist_add(names, prompt->hosts[i].name);
     }
-    struct grouping groups = {0};
-    if (by_value) {
-        groups.items = xcalloc(map_count(by_value), sizeof(*groups.items));
-        map_each(by_value, add_group, &groups);
-    }
-    map_free(by_value, free);
     return groups;
-}
-
-static void free_groups(struct grouping *groups)
-{
-    for (size_t i = 0; i < groups->count; i++) {
-        free(groups->items[i].value);
-        free(groups->items[i].hosts);
-    }
-    free(groups->items);
 }
 
 static char *hosts_that(const struct request_prompt *prompt, host_trait *trait, size_t program)
 {
     struct grouping groups = group_by(prompt, trait, program);
     char *hosts = groups.count > 0 ? xstrdup(groups.items[0].hosts) : NULL;
-    free_groups(&groups);
+    grouping_free(&groups);
     return hosts;
 }
 
@@ -154,7 +121,7 @@ static struct grouping group_paths(const struct request_prompt *prompt, size_t p
             return group_by(prompt, program_path, program);
         common = path ? path : common;
     }
-    struct grouping groups = {xcalloc(1, sizeof(*groups.items)), 1};
+    struct grouping groups = {xcalloc(1, sizeof(*groups.items)), .count = 1};
     groups.items[0].value = xstrdup(common);
     return groups;
 }
@@ -204,14 +171,14 @@ void targets_gather(struct targets *targets, const struct request_prompt *prompt
 void targets_free(struct targets *targets)
 {
     for (size_t i = 0; i < targets->program_count; i++) {
-        free_groups(&targets->programs[i].paths);
+        grouping_free(&targets->programs[i].paths);
         free(targets->programs[i].writable_on);
         free(targets->programs[i].through_env_on);
     }
     free(targets->programs);
-    free_groups(&targets->left_out);
-    free_groups(&targets->same_as);
-    free_groups(&targets->users);
+    grouping_free(&targets->left_out);
+    grouping_free(&targets->same_as);
+    grouping_free(&targets->users);
     free(targets->hosts);
     free(targets->first);
     free(targets->local);

@@ -2,18 +2,7 @@
 #pragma once
 
 #include "core/console/console.h"
-
-struct alike {
-    char *value; /* what its hosts have in common */
-    char *hosts; /* folded */
-    size_t count;
-};
-
-/* The largest group comes first. */
-struct grouping {
-    struct alike *items;
-    size_t count;
-};
+#include "hostsdb/grouping.h"
 
 struct program_facts {
     struct grouping paths; /* "" where it is looked up when its step starts; `hosts` only if they differ */
@@ -21,7 +10,7 @@ struct program_facts {
     char *through_env_on;
 };
 
-/* Each string is a folded set of hosts, or NULL if there are none. */
+/* Each string is a folded set of hosts, or NULL if there are none. Groupings start with their largest. */
 struct targets {
     size_t count; /* of those that take part */
     char *hosts;

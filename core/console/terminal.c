@@ -181,8 +181,7 @@ bool terminal_flush(struct terminal *terminal)
     ssize_t written = write(terminal->fd, output->data, output->len);
     if (written < 0)
         return errno == EAGAIN || errno == EINTR;
-    memmove(output->data, output->data + written, output->len - (size_t)written);
-    buf_truncate(output, output->len - (size_t)written);
+    buf_drop_front(output, (size_t)written);
     return true;
 }
 

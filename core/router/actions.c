@@ -193,7 +193,7 @@ static bool serve_stop(struct call *call)
     peers_each_named(router->peers, &call->names, close_link, &(struct closing){&call->names, &closed});
     if (closed.count == 0)
         return send_message(call, "no link was open");
-    char *hosts = hostset_fold((const char *const *)closed.items, closed.count);
+    char *hosts = hostset_fold(&closed);
     char *message = xasprintf("closed the link%s to %s", plural(closed.count), hosts);
     record_event(router, "disconnect", &call->client->asker, "hosts", hosts);
     send_message(call, message);

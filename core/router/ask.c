@@ -96,7 +96,7 @@ static char *where_it_already_ran(const struct job *job)
     }
     char *text = NULL;
     if (names.count > 0) {
-        char *hosts = hostset_fold((const char *const *)names.items, names.count);
+        char *hosts = hostset_fold(&names);
         int seconds = (int)((now_ms() - latest) / 1000);
         text = xasprintf("%d %s ago on %s", seconds < 60 ? seconds : seconds / 60, seconds < 60 ? "s" : "min",
                          hosts);

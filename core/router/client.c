@@ -267,10 +267,8 @@ static void drop_consumed(struct connection *connection)
     size_t gone = connection->consumed;
     if (gone == input->len)
         buf_free(input);
-    else if (gone > 0) {
-        memmove(input->data, input->data + gone, input->len - gone);
-        buf_truncate(input, input->len - gone);
-    }
+    else
+        buf_drop_front(input, gone);
     for (size_t i = 0; i < connection->passed_count; i++)
         connection->passed[i].at -= gone;
     connection->searched -= gone;

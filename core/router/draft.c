@@ -97,8 +97,7 @@ static bool write_output(struct draft *draft, struct place *place, struct evbuff
     encode_base64(&encoded, raw->data, raw->len - left_over);
     evbuffer_add(out, encoded.data, encoded.len);
     buf_free(&encoded);
-    memmove(raw->data, raw->data + raw->len - left_over, left_over);
-    buf_truncate(raw, left_over);
+    buf_drop_front(raw, raw->len - left_over);
     return last;
 }
 

@@ -12,22 +12,21 @@
 
 char *fold_hosts(const struct job *job, bool (*wanted)(const struct run *run), size_t *count)
 {
-    struct group picked = {.names = xcalloc(job->run_count, sizeof(char *))};
+    struct strlist picked = {0};
     FOR_EACH_RUN (run, job)
         if (wanted(run))
-            picked.names[picked.count++] = run->name;
-    char *folded = picked.count > 0 ? group_hosts(&picked) : NULL;
+            strlist_add(&picked, run->name);
+    char *folded = picked.count > 0 ? hostset_fold(&picked) : NULL;
     if (count)
         *count = picked.count;
-    free(picked.names);
+    strlist_free(&picked);
     return folded;
 }
 
 char *group_hosts(const struct group *group)
 {
-    const struct job *job = group->first ? group->first->job : NULL;
-    return job && group->count == job->run_count ? xstrdup(job->hosts)
-                                                 : hostset_fold(group->names, group->count);
+    const struct job *job = group->first->job;
+    return group->names.count == job->run_count ? xstrdup(job->hosts) : hostset_fold(&group->names);
 }
 
 static int compare_text(const char *one, const char *other)
@@ -103,11 +102,8 @@ struct group *fold_groups(const struct job *job, run_order *compare, size_t *cou
         struct node *fresh = &nodes[*count];
         *fresh = (struct node){compare, {.first = run_result(run)}};
         struct node *node = *(struct node **)allocated(tsearch(fresh, &tree, compare_nodes));
-        struct group *group = &node->group;
         *count += node == fresh;
-        if ((group->count & (group->count - 1)) == 0)
-            group->names = xreallocarray(group->names, 2 * group->count, sizeof(char *));
-        group->names[group->count++] = run->name;
+        strlist_add(&node->group.names, run->name);
     }
     tdestroy(tree, keep_node);
 
@@ -124,6 +120,6 @@ struct group *fold_groups(const struct job *job, run_order *compare, size_t *cou
 void groups_free(struct group *groups, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        free(groups[i].names);
+        strlist_free(&groups[i].names);
     free(groups);
 }

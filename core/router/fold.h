@@ -8,8 +8,7 @@ char *fold_hosts(const struct job *job, bool (*wanted)(const struct run *run), s
 
 struct group {
     const struct run *first; /* its result stands for all */
-    const char **names;
-    size_t count;
+    struct strlist names;
 };
 
 typedef int run_order(const struct run *one, const struct run *other);

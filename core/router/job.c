@@ -31,7 +31,7 @@ struct job *job_new(struct router *router, const char *id, struct strlist *names
     struct job *job = xcalloc(1, sizeof(*job));
     job->router = router;
     job->id = xstrdup(id);
-    job->hosts = hostset_fold((const char *const *)names->items, names->count);
+    job->hosts = hostset_fold(names);
     job->stream_limit = CAPTURE_LIMIT;
     job->wake = allocated(event_new(router->base, -1, 0, on_wake, job));
     job->tick = allocated(event_new(router->base, -1, EV_PERSIST, on_tick, job));

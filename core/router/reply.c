@@ -180,8 +180,8 @@ static void write_group(struct writer *writer, const struct group *group)
     char *hosts = group_hosts(group);
     draft_open(draft, NULL, '{');
     draft_string(draft, "hosts", hosts);
-    draft_string(draft, "first", group->names[0]);
-    draft_number(draft, "count", group->count);
+    draft_string(draft, "first", group->names.items[0]);
+    draft_number(draft, "count", group->names.count);
     draft_bool(draft, "failed", run_failed(run));
     write_status(draft, run);
     if (run->state == RUN_DONE && run->outcome == OUTCOME_OK)

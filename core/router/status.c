@@ -3,14 +3,13 @@
 #include "core/base/text.h"
 #include "core/router/jobs.h"
 #include "core/router/peers.h"
-#include "hostsdb/hostname.h"
 #include "hostsdb/hostset.h"
+#include "hostsdb/inventory.h"
 #include "hostsdb/notes.h"
+#include "transport/address.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
 
 struct link_listing {
     json_object *links;
@@ -136,7 +135,7 @@ void status_for_console(struct router *router, struct console_status *status)
             peers_each(router->peers, list_if_granted, &listing);
         if (listing.names.count == 0)
             continue;
-        char *hosts = hostset_fold((const char *const *)listing.names.items, listing.names.count);
+        char *hosts = hostset_fold(&listing.names);
         strlist_adopt(&status->grants, xasprintf("client %u on %s", client->asker.number, hosts));
         free(hosts);
         strlist_free(&listing.names);
@@ -153,43 +152,19 @@ void status_for_console(struct router *router, struct console_status *status)
 }
 
 /* By spelling alone, as this only decides whether an agent must name a host; a miss errs towards yes. */
-static bool is_this_machine(const char *name, const struct host_entry *entry)
-{
-    static const char *const loopback[] = {"localhost", "127.0.0.1", "::1", NULL};
-    char own_name[NAME_SIZE] = "";
-    gethostname(own_name, sizeof(own_name) - 1);
-    return !(entry && entry->address) && (is_one_of(name, loopback) || strcasecmp(name, own_name) == 0);
-}
-
 static bool names_another_machine(const struct hostsdb *db)
 {
     size_t count = 0;
-    bool found = false;
     const struct host_entry *hosts = hostsdb_hosts(db, &count);
     for (size_t i = 0; i < count; i++)
-        found |= !is_this_machine(hosts[i].name, &hosts[i]);
+        if (hosts[i].address || !name_is_this_machine(hosts[i].name))
+            return true;
     const struct host_group *groups = hostsdb_groups(db, &count);
     for (size_t i = 0; i < count; i++)
         for (char **member = groups[i].members.items; member && *member; member++)
-            found |= !strchr("@!", **member) && !is_this_machine(*member, NULL);
-    return found;
-}
-
-static void add_host(json_object *hosts, const char *name, const struct host_entry *entry, json_object *notes)
-{
-    struct host_name parts;
-    struct problem problem;
-    json_object *host = js_set(hosts, name, js_object());
-    js_set_string(host, "description", entry ? entry->description : NULL);
-    js_set_string(host, "os", entry ? entry->os : NULL);
-    if (!host_name_parse(name, &parts, &problem))
-        return;
-    char *key = host_name_key(&parts);
-    json_object *note = js_member(notes, key, json_type_object);
-    if (note)
-        js_set(host, "notes", json_object_get(note));
-    json_object_object_del(notes, key);
-    free(key);
+            if (!strchr("@!", **member) && !name_is_this_machine(*member))
+                return true;
+    return false;
 }
 
 bool status_of_hosts(json_object *reply, const struct router *router, struct problem *problem)
@@ -197,24 +172,11 @@ bool status_of_hosts(json_object *reply, const struct router *router, struct pro
     json_object *notes = notes_load(problem);
     if (!notes)
         return false;
-    size_t count = 0;
-    json_object *hosts = js_set(reply, "hosts", js_object());
-    struct strlist names = {0};
-    hostset_known(router->hostsdb, &names, problem);
-    for (size_t i = 0; i < names.count; i++)
-        add_host(hosts, names.items[i], hostsdb_find(router->hostsdb, names.items[i]), notes);
-    strlist_free(&names);
-    struct json_object_iter unlisted;
-    json_object_object_foreachC(notes, unlisted)
-    {
-        js_set(js_set(hosts, unlisted.key, js_object()), "notes", json_object_get(unlisted.val));
-    }
+    inventory_describe(reply, router->hostsdb, notes);
+    json_object *hosts = js_member(reply, "hosts", json_type_object);
+    json_object_object_foreach (notes, unlisted, note)
+        js_set(js_set(hosts, unlisted, js_object()), "notes", json_object_get(note));
     json_object_put(notes);
-
-    json_object *groups = js_set(reply, "groups", js_object());
-    const struct host_group *listed = hostsdb_groups(router->hostsdb, &count);
-    for (size_t i = 0; i < count; i++)
-        js_set(groups, listed[i].name, js_strings(listed[i].members.items, listed[i].members.count));
     js_set_bool(reply, "remote", names_another_machine(router->hostsdb));
     return true;
 }

@@ -59,7 +59,7 @@ static int by_text(const void *one, const void *other)
 
 static void check_folding(const struct hostsdb *db, struct strlist *names)
 {
-    char *folded = hostset_fold((const char *const *)names->items, names->count);
+    char *folded = hostset_fold(names);
     struct strlist again = {0};
     assert(expand(db, folded, &again));
     assert(again.count == names->count);

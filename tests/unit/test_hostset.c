@@ -179,7 +179,7 @@ static void test_folding_gives_the_short_form(UNUSED void **state)
         struct strlist names = {0};
         struct problem problem;
         assert_true(expand_in("{}", sets[i], &names, &problem));
-        char *folded = hostset_fold((const char *const *)names.items, names.count);
+        char *folded = hostset_fold(&names);
         assert_string_equal(folded, sets[i]);
         free(folded);
         strlist_free(&names);
@@ -220,7 +220,7 @@ static void test_expanding_a_folded_set_gives_the_same_set(UNUSED void **state)
         struct problem problem;
         for (int count = round == 0 ? HOSTSET_LIMIT : 1 + rand_r(&seed) % 200; count > 0; count--)
             strlist_adopt(&names, random_name(&seed));
-        char *folded = hostset_fold((const char *const *)names.items, names.count);
+        char *folded = hostset_fold(&names);
         if (!expand_in("{}", folded, &again, &problem))
             fail_msg("seed %u: %s", round, problem.text);
         qsort(names.items, names.count, sizeof(char *), compare);
