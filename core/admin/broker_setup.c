@@ -3,7 +3,7 @@
 #include "core/base/broker_protocol.h"
 #include "core/base/files.h"
 #include "hostsdb/allowlist.h"
-#include "hostsdb/root_owned.h"
+#include "hostsdb/broker_file.h"
 #include "transport/script.h"
 
 #include <errno.h>

@@ -2,9 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/gate/escalation.h"
-#include "core/gate/hooks.h"
+#include "core/gate/file_policy.h"
 #include "core/gate/journal.h"
 #include "core/gate/programs.h"
+#include "core/gate/secret_step.h"
 #include "core/request/describe.h"
 
 #include <stdlib.h>
@@ -131,8 +132,12 @@ static bool prepare(const struct admission *admission, struct approved *job, str
     if (!resolve_programs(&admission->runtime->rules, job, &failure->message))
         return false;
     failure->outcome = OUTCOME_REFUSED;
-    return check_offer(admission->runtime, job->order.request, job->order.first_step, &job->offer,
-                       &failure->message);
+    const struct request_fields *fields = request_fields(job->order.request);
+    for (size_t i = job->order.first_step; i < fields->step_count; i++)
+        if (!policy_files_check(&fields->steps[i], &failure->message))
+            return false;
+    return secret_step_check(admission->runtime, fields, job->order.first_step, &job->offer,
+                             &failure->message);
 }
 
 static void start(struct admission *admission, uint32_t number, struct approved *job, const char *verdict)

@@ -1,6 +1,7 @@
 #include "core/gate/children.h"
 
 #include "core/base/mem.h"
+#include "core/gate/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,13 +36,6 @@ struct birth {
     struct spawn_failure *failure;
     sigset_t no_signals;
 };
-
-void close_slot(int *fd)
-{
-    if (*fd > 0)
-        close(*fd);
-    *fd = 0;
-}
 
 /* Runs in the gate's memory, which is safe because the gate is suspended and has no signal handlers. */
 __attribute__((no_sanitize("address"))) static int become_child(void *arg)
@@ -160,15 +154,12 @@ struct children *children_new(struct event_base *base, void (*told_to_stop)(void
     struct children *children = xcalloc(1, sizeof(*children));
     children->told_to_stop = told_to_stop;
     children->arg = arg;
-    children->signals = allocated(event_new(base, fd, EV_READ | EV_PERSIST, on_signals, children));
-    event_add(children->signals, NULL);
+    children->signals = watch_readable(base, fd, on_signals, children);
     return children;
 }
 
 void children_free(struct children *children)
 {
-    int fd = event_get_fd(children->signals);
-    event_free(children->signals);
-    close(fd);
+    close_watched(&children->signals);
     free(children);
 }

@@ -46,6 +46,3 @@ void children_free(struct children *children);
 pid_t child_spawn(struct children *children, const struct child_spec *spec, struct spawn_failure *failure);
 /* Its `ended` will not be called. */
 void child_forget(struct children *children, pid_t pid);
-
-/* Closes a descriptor that is above 0, and sets the slot to 0. */
-void close_slot(int *fd);

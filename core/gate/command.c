@@ -3,8 +3,10 @@
 #include "core/gate/command.h"
 
 #include "core/gate/children.h"
-#include "core/gate/pipes.h"
+#include "core/gate/descriptors.h"
+#include "core/gate/feed.h"
 #include "core/gate/stage.h"
+#include "core/gate/tap.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -1,11 +1,13 @@
 #include "core/gate/execution.h"
 
 #include "core/gate/asking.h"
+#include "core/gate/command_step.h"
+#include "core/gate/file_steps.h"
 #include "core/gate/forwarding.h"
-#include "core/gate/hooks.h"
 #include "core/gate/journal.h"
 #include "core/gate/mask.h"
 #include "core/gate/programs.h"
+#include "core/gate/secret_step.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -190,6 +192,15 @@ void task_stop_asking(struct task *task)
 void task_authenticated(struct task *task)
 {
     asking_accepted(task->execution->asking);
+}
+
+static const struct step_driver *driver_for(const struct step *step)
+{
+    if (step->file.path)
+        return step->kind == STEP_READ ? &file_read_driver : &file_change_driver;
+    if (step->kind == STEP_COMMAND && step->takes_secret)
+        return &secret_driver;
+    return &command_driver;
 }
 
 static void start_step(struct execution *execution, size_t index)

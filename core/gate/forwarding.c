@@ -1,5 +1,6 @@
 #include "core/gate/forwarding.h"
 
+#include "core/gate/descriptors.h"
 #include "core/gate/procfs.h"
 #include "core/gate/sockets.h"
 #include "core/request/step.h"

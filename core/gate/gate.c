@@ -6,6 +6,7 @@
 #include "core/gate/journal.h"
 #include "core/gate/spool.h"
 #include "core/wire/greeting.h"
+#include "core/wire/machine.h"
 
 #include <fcntl.h>
 #include <malloc.h>

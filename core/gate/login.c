@@ -1,5 +1,6 @@
 #include "core/gate/login.h"
 
+#include "core/gate/descriptors.h"
 #include "core/gate/sudoer.h"
 #include "core/gate/task_host.h"
 

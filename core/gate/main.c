@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     int option = 0;
     while ((option = getopt_long(argc, argv, "+h", options, NULL)) != -1 && option != '?') {
         if (option == 'v' || option == 'h')
-            return fputs(option == 'h' ? usage : "fleetgated " FLEETGATE_VERSION "\n", stdout) == EOF;
+            return fputs(option == 'h' ? usage : GATE_VERSION_LINE "\n", stdout) == EOF;
         version = option == 's' ? optarg : version;
         config = option == 'c' ? optarg : config;
         local |= option == 'l';

@@ -1,7 +1,7 @@
 #include "core/gate/peer.h"
 
 #include "core/base/clock.h"
-#include "core/gate/sockets.h"
+#include "core/gate/descriptors.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #define SMALL_READ (4 * KIB - 64) /* with libevent's own header, one page */
 #define LARGE_READ (FRAME_HEADER_SIZE + FRAME_CHUNK)
 #define LARGE_FRAME (16 * KIB)
-#define WIDE_PIPE MIB
+#define LINK_PIPE MIB
 #define FULL_AT (256 * KIB)
 #define BACKLOG_LIMIT (256 * MIB) /* above any replay: the other end sends without ever reading */
 
@@ -84,13 +84,6 @@ struct evbuffer *peer_output(struct peer *peer)
     return peer->output;
 }
 
-static void widen(int pipe, bool *done)
-{
-    if (!*done)
-        fcntl(pipe, F_SETPIPE_SZ, WIDE_PIPE);
-    *done = true;
-}
-
 void peer_send(struct peer *peer, const struct frame *frame)
 {
     if (frame->length < LARGE_FRAME || evbuffer_get_length(peer->output) > 0) {
@@ -98,7 +91,7 @@ void peer_send(struct peer *peer, const struct frame *frame)
         return;
     }
     int fd = event_get_fd(peer->writable);
-    widen(fd, &peer->output_widened);
+    widen_pipe(fd, LINK_PIPE, &peer->output_widened);
     char header[FRAME_HEADER_SIZE];
     frame_encode_header(header, frame);
     struct iovec parts[] = {{header, sizeof(header)}, {(char *)frame->payload, frame->length}};
@@ -129,7 +122,7 @@ static bool read_more(struct peer *peer, int fd)
         return got < 0 && errno == EAGAIN;
     peer->busy = (size_t)got >= SMALL_READ || (peer->busy && missing > 0);
     if (peer->busy)
-        widen(fd, &peer->input_widened);
+        widen_pipe(fd, LINK_PIPE, &peer->input_widened);
     room.iov_len = (size_t)got;
     evbuffer_commit_space(peer->input, &room, 1);
     peer->heard_at = now_ms();

@@ -1,6 +1,7 @@
 #include "core/gate/polkit.h"
 
 #include "core/base/files.h"
+#include "core/gate/descriptors.h"
 #include "core/gate/programs.h"
 
 #include <errno.h>

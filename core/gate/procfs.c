@@ -11,12 +11,11 @@
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
-    FIELD_SESSION = 6,
     FIELD_CHILD_FAULTS = 11,
     FIELD_CAUGHT = 34,
 };
 
-struct process_facts process_facts_parse(const char *text)
+static struct process_facts parse_stat(const char *text)
 {
     const char *name = strchr(text, '(');
     const char *name_end = strrchr(text, ')'); /* the name may hold anything */
@@ -32,7 +31,6 @@ struct process_facts process_facts_parse(const char *text)
     struct process_facts facts = {
         .known = true,
         .parent = (pid_t)fields[FIELD_PARENT],
-        .session = (pid_t)fields[FIELD_SESSION],
         .child_faults = fields[FIELD_CHILD_FAULTS],
         .caught = fields[FIELD_CAUGHT],
     };
@@ -53,7 +51,7 @@ static char *read_entry(pid_t pid, const char *name)
 struct process_facts process_facts(pid_t pid)
 {
     char *text = read_entry(pid, "stat");
-    struct process_facts facts = process_facts_parse(text);
+    struct process_facts facts = parse_stat(text);
     free(text);
     return facts;
 }

@@ -9,14 +9,11 @@ struct process_facts {
     bool known; /* false if the process is gone, or /proc hides it */
     char name[16];
     pid_t parent;
-    pid_t session;
     uint64_t child_faults; /* of the children that it has reaped, so 0 if it has reaped none */
     uint64_t caught;       /* bit N - 1: it has a handler for signal N */
 };
 
 struct process_facts process_facts(pid_t pid);
-/* Reads the text of that file. */
-struct process_facts process_facts_parse(const char *text);
 
 /* Whether its real group is known to differ from this process's. */
 bool process_has_other_group(pid_t pid);

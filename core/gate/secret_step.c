@@ -3,10 +3,11 @@
 #include "core/base/broker_protocol.h"
 #include "core/base/files.h"
 #include "core/gate/command_step.h"
+#include "core/gate/descriptors.h"
 #include "core/gate/programs.h"
-#include "core/gate/sockets.h"
 #include "core/gate/task_host.h"
 #include "hostsdb/allowlist.h"
+#include "hostsdb/broker_file.h"
 #include "hostsdb/root_owned.h"
 
 #include <errno.h>
@@ -223,9 +224,7 @@ static void start_brokered(struct secret_step *state, struct command_spec *spec)
     wrap_first_stage(state, RIGHTS_OF_BROKER);
 
     state->brokered = true;
-    state->broker =
-        allocated(event_new(task_base(state->task), ends[0], EV_READ | EV_PERSIST, on_broker, state));
-    event_add(state->broker, NULL);
+    state->broker = watch_readable(task_base(state->task), ends[0], on_broker, state);
     spec->input = (struct text){0};
     spec->input_descriptor = ends[1];
     state->command = command_start(state->task, spec);

@@ -1,8 +1,7 @@
 #include "core/gate/sockets.h"
 
-#include "core/base/mem.h"
-
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -62,21 +61,4 @@ int accept_from_own_account(int listener, pid_t *pid)
 {
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     return keep_if(fd >= 0 && is_own_account(fd, pid), fd);
-}
-
-struct event *watch_readable(struct event_base *base, int fd, event_callback_fn callback, void *arg)
-{
-    struct event *event = allocated(event_new(base, fd, EV_READ | EV_PERSIST, callback, arg));
-    event_add(event, NULL);
-    return event;
-}
-
-void close_watched(struct event **slot)
-{
-    if (!*slot)
-        return;
-    int fd = event_get_fd(*slot);
-    event_free(*slot);
-    close(fd);
-    *slot = NULL;
 }

@@ -1,7 +1,6 @@
-/* Unix sockets and watched descriptors. Every descriptor is close-on-exec and does not block. */
+/* Unix sockets. Every descriptor is close-on-exec and does not block. */
 #pragma once
 
-#include <event2/event.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -19,7 +18,3 @@ int bound_socket(int type, struct unix_address address);
 /* These two fail unless the other end has this process's uid. `pid` may be NULL. */
 int connect_to_own_account(struct unix_address address);
 int accept_from_own_account(int listener, pid_t *pid);
-
-struct event *watch_readable(struct event_base *base, int fd, event_callback_fn callback, void *arg);
-/* Frees the event, if there is one, and closes its descriptor. */
-void close_watched(struct event **slot);

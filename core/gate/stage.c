@@ -340,7 +340,7 @@ struct stage *stage_new(struct task *task, const struct launch *launch, void (*c
     return stage;
 }
 
-void stage_start(struct stage *stage, const int fds[4], int errors, struct login *login)
+void stage_start(struct stage *stage, const int fds[CHILD_FDS], int errors, struct login *login)
 {
     memcpy(stage->fds, fds, sizeof(stage->fds));
     stage->errors = errors;

@@ -1,6 +1,7 @@
 /* One process of a pipeline, in a group of its own: from its start, through sudo or pkexec, to its end. */
 #pragma once
 
+#include "core/gate/children.h"
 #include "core/gate/command.h"
 #include "core/gate/login.h"
 
@@ -23,7 +24,7 @@ void stage_free(struct stage *stage);
  * `fds` are as in child_spec, and `errors` is the reading end of fds[2]. They and `login` are borrowed for as
  * long as the state is STAGE_STARTING.
  */
-void stage_start(struct stage *stage, const int fds[4], int errors, struct login *login);
+void stage_start(struct stage *stage, const int fds[CHILD_FDS], int errors, struct login *login);
 void stage_refuse(struct stage *stage, const char *reason);
 /* The login's state has changed. */
 void stage_look_again(struct stage *stage);

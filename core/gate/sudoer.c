@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/gate/askpass.h"
+#include "core/gate/descriptors.h"
 #include "core/gate/programs.h"
 
 #include <signal.h>

@@ -1,3 +1,4 @@
+#include "core/gate/descriptors.h"
 #include "core/gate/handover.h"
 
 #include "core/gate/sockets.h"

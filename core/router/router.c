@@ -17,6 +17,7 @@
 #include "core/router/record.h"
 #include "core/router/status.h"
 #include "core/router/waiter.h"
+#include "core/wire/machine.h"
 #include "hostsdb/policy.h"
 
 #include <malloc.h>

@@ -1,14 +1,11 @@
 #include "core/wire/messages.h"
 
-#include "core/base/files.h"
 #include "core/base/text.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #define MESSAGE_LIMIT (sizeof(struct problem) - 1)
 
@@ -57,23 +54,6 @@ static bool finish(json_object *json, bool valid)
 {
     json_object_put(json);
     return valid;
-}
-
-void read_boot_id(char boot_id[NAME_SIZE])
-{
-    struct buf text = {0};
-    read_file("/proc/sys/kernel/random/boot_id", NAME_SIZE, &text);
-    snprintf(boot_id, NAME_SIZE, "%.*s", (int)strspn(buf_text(&text), "0123456789abcdef-"), buf_text(&text));
-    buf_free(&text);
-}
-
-void machine_identity(char identity[NAME_SIZE])
-{
-    char boot_id[NAME_SIZE];
-    struct stat names = {0};
-    read_boot_id(boot_id);
-    stat("/proc/self/ns/uts", &names);
-    snprintf(identity, NAME_SIZE, "%.64s/%ju", boot_id, (uintmax_t)names.st_ino);
 }
 
 void hello_write(struct evbuffer *output, const struct hello *hello)

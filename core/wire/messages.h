@@ -25,10 +25,6 @@ struct hello {
 void hello_write(struct evbuffer *output, const struct hello *hello);
 bool hello_read(const struct frame *frame, struct hello *hello, struct problem *problem);
 
-/* Equal for two processes only if they share a running kernel and a host name's namespace. */
-void machine_identity(char identity[NAME_SIZE]);
-void read_boot_id(char boot_id[NAME_SIZE]);
-
 struct order {
     struct request *request;
     char token[TOKEN_SIZE]; /* random; names the job across links, and is known to router and gates alone */

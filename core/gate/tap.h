@@ -1,11 +1,9 @@
-/* The gate's ends of a command's pipes. */
+/* The gate's end of one stream of a command's output. */
 #pragma once
 
-#include "core/request/step.h"
-
 #include <event2/event.h>
+#include <stdbool.h>
 
-/* One stream of output. */
 struct tap;
 /* `data` is NULL at the end of the stream. It must not free the tap. */
 typedef void tap_reader(void *arg, unsigned stream, const char *data, size_t length);
@@ -18,16 +16,3 @@ bool tap_is_open(const struct tap *tap);
 void tap_drain(struct tap *tap);
 /* A child that was left running may write on, unread, without meeting SIGPIPE. Accepts NULL. */
 void tap_free(struct tap *tap);
-
-/* A command's input. */
-struct feed;
-
-/* Takes over `fd`. `first` is borrowed. Nothing is written before feed_start(). */
-struct feed *feed_new(struct event_base *base, int fd, struct text first,
-                      void (*consumed)(void *arg, size_t length), void *arg);
-void feed_start(struct feed *feed);
-void feed_add(struct feed *feed, const char *data, size_t length);
-void feed_lend(struct feed *feed, struct text text);
-void feed_finish(struct feed *feed);
-/* Accepts NULL. */
-void feed_free(struct feed *feed);
