@@ -227,3 +227,8 @@ const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";
 }
+
+bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}

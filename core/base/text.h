@@ -40,6 +40,7 @@ void text_wrap(struct buf *out, const char *line, size_t length, size_t indent, 
 /* Appends "512 bytes", "1.5 kB", "200.0 MB". */
 void text_size(struct buf *out, uint64_t bytes);
 
+bool text_starts_with(const char *text, const char *start);
 /* Reads a whole string of decimal digits. */
 bool text_to_number(const char *text, uint64_t most, uint64_t *number);
 

@@ -1,5 +1,6 @@
 #include "core/gate/askpass.h"
 
+#include "core/base/text.h"
 #include "core/gate/descriptors.h"
 #include "core/gate/procfs.h"
 #include "core/gate/sockets.h"
@@ -12,6 +13,8 @@
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define SUDO_RS_OPENING "[sudo: "
 
 struct expected {
     LIST_ENTRY(expected) entry;
@@ -98,6 +101,21 @@ static bool is_roots_pipe(int fd)
            (status.st_mode & (S_IRGRP | S_IROTH)) == 0;
 }
 
+/* sudo-rs does not put SUDO_PROMPT in the place of PAM's "Password: ", but before every hidden question. */
+void askpass_unwrap(char *question)
+{
+    char *closing =
+        text_starts_with(question, SUDO_RS_OPENING SUDO_PROMPT_START) ? strstr(question, ":] ") : NULL;
+    if (!closing)
+        return;
+    const char *kept = closing + strlen(":] ");
+    if (strcmp(kept, "Password: ") == 0) {
+        closing[1] = '\0';
+        kept = question + strlen(SUDO_RS_OPENING);
+    }
+    memmove(question, kept, strlen(kept) + 1);
+}
+
 static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
 {
     char question[NAME_SIZE] = "";
@@ -111,6 +129,7 @@ static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
     int reply_fd = read_control(&message, &sender);
     if (reply_fd < 0)
         return;
+    askpass_unwrap(question);
     struct expected *expected = sender.pid > 0 ? find_expected(arg, parent_of(sender.pid)) : NULL;
     if (expected && is_roots_pipe(reply_fd) && fcntl(reply_fd, F_SETFL, O_NONBLOCK) == 0)
         expected->listener(expected->arg, question, reply_fd);

@@ -17,6 +17,9 @@
 /* The helper's whole work. Returns its exit status. */
 int askpass_hand_over(const char *address, const char *question);
 
+/* Rewrites a question of sudo-rs as sudo would have put it. Any other stays as it is. */
+void askpass_unwrap(char *question);
+
 struct askpass;
 
 /* Takes over `reply_fd`. */

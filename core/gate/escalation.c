@@ -1,5 +1,6 @@
 #include "core/gate/escalation.h"
 
+#include "core/base/text.h"
 #include "core/gate/askpass.h"
 #include "core/gate/programs.h"
 
@@ -14,8 +15,9 @@
 
 /* sudo itself always runs in English, since a step's variables come as its arguments. */
 #define VARIABLES_REFUSED "sudo: sorry, you are not allowed to set the following environment variables"
+#define RS_VARIABLES_REFUSED "sudo: you are not allowed to set the following environment variables"
 #define SESSION_REFUSED "sudo: policy plugin failed session initialization"
-#define EXEC_FAILED "sudo: unable to execute "
+
 static const char *const sudoers_refusals[] = {
     " is not in the sudoers file",
     " is not allowed to execute '",
@@ -187,7 +189,7 @@ void plan_kill(const struct plan *plan, pid_t group, struct strlist *argv)
 /* pkexec becomes the command. So may sudo; otherwise it starts to catch the signals that it relays. */
 bool escalation_has_passed(enum via via, const struct process_facts *facts)
 {
-    const uint64_t relayed = UINT64_C(1) << (SIGCONT - 1) | UINT64_C(1) << (SIGWINCH - 1);
+    const uint64_t relayed = SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGWINCH);
     return strcmp(facts->name, via_name(via)) != 0 || (via == VIA_SUDO && (facts->caught & relayed));
 }
 
@@ -199,18 +201,25 @@ static bool holds_any(const char *text, const char *const *phrases)
     return false;
 }
 
+/* Rust's runtime catches this signal, and sudo does not. */
+static bool is_sudo_rs(const struct child_end *end)
+{
+    return end->last.caught & SIGNAL_BIT(SIGSEGV);
+}
+
 /*
  * sudo takes the target's group once its policy has said yes, and before it forks. So keeping ours tells that
- * it did not get there, unless the target may have the same.
+ * it did not get there, unless the target may have the same. sudo-rs always keeps ours.
  */
 static bool stopped_at_policy(const struct plan *plan, const struct child_end *end)
 {
-    return end->last.known && !end->changed_group && !plan->run_as && getgid() != 0;
+    return end->last.known && !end->changed_group && !plan->run_as && getgid() != 0 && !is_sudo_rs(end);
 }
 
 bool refusal_follows_login(const char *errors)
 {
-    static const char *const others[] = {VARIABLES_REFUSED, ": command not found", NULL};
+    static const char *const others[] = {VARIABLES_REFUSED, RS_VARIABLES_REFUSED, ": command not found",
+                                         NULL};
     return (holds_any(errors, sudoers_refusals) || holds_any(errors, others)) &&
            !strstr(errors, " incorrect password attempt");
 }
@@ -223,32 +232,59 @@ bool escalation_exec_failed(const struct plan *plan, int exit_code, const char *
     const char *line_end = memrchr(errors, '\n', strlen(errors) - 1);
     const char *last_line = line_end ? line_end + 1 : errors;
     if (plan->env_enters_cwd && exit_code == ENV_OWN_FAILURE)
-        return strncmp(last_line, cwd_refused, strlen(cwd_refused)) == 0;
-    char *words = xasprintf(EXEC_FAILED "%s: ", plan->argv.items[plan->program_at]);
-    bool failed = plan->via == VIA_SUDO && exit_code == 1 && strncmp(last_line, words, strlen(words)) == 0;
-    free(words);
+        return text_starts_with(last_line, cwd_refused);
+    const char *program = plan->argv.items[plan->program_at];
+    char *of_sudo = xasprintf("sudo: unable to execute %s: ", program);
+    char *of_sudo_rs = xasprintf("sudo: cannot execute '%s': ", program);
+    bool failed = plan->via == VIA_SUDO && exit_code == 1 &&
+                  (text_starts_with(last_line, of_sudo) || text_starts_with(last_line, of_sudo_rs));
+    free(of_sudo);
+    free(of_sudo_rs);
     return failed;
+}
+
+/* Its policy speaks before it has any child, so this is only for what can go wrong later. */
+static enum finding judge_sudo_rs_words(const char *errors)
+{
+    static const char *const refusals[] = {
+        "I'm afraid I can't do that",
+        "sudo: Account ",
+        "sudo: PAM error",
+        "sudo: interactive authentication is required",
+        " incorrect authentication attempt",
+        "': command not found",
+        NULL,
+    };
+    if (strstr(errors, RS_VARIABLES_REFUSED))
+        return FINDING_REFUSED;
+    return holds_any(errors, refusals) ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;
 }
 
 static enum finding judge_sudo(const struct plan *plan, const struct child_end *end, const char *errors)
 {
     static const char *const refusals[] = {
-        "I'm afraid I can't do that",       "sudo: sorry, you must have a tty",
-        "sudo: account validation failure", "sudo: PAM a",
-        "sudo: a password is required",     "sudo: no password was provided",
-        " incorrect password attempt",      NULL,
+        "sudo: sorry, you must have a tty",
+        "sudo: account validation failure",
+        "sudo: PAM a",
+        "sudo: a password is required",
+        "sudo: no password was provided",
+        " incorrect password attempt",
+        NULL,
     };
     if (end->status.exit_code != 1 || errors[0] == '\0')
         return FINDING_RAN;
     if (end->last.known && end->last.child_faults == 0)
         return FINDING_REFUSED; /* it never had a child */
+    if (is_sudo_rs(end))
+        return judge_sudo_rs_words(errors);
     if (end->changed_group)
         return strstr(errors, SESSION_REFUSED) ? FINDING_REFUSED : FINDING_RAN;
     if (strstr(errors, VARIABLES_REFUSED) || strstr(errors, SESSION_REFUSED))
         return FINDING_REFUSED; /* `sudo -l` knows nothing of these */
-    bool suspect = holds_any(errors, refusals) || holds_any(errors, sudoers_refusals) ||
-                   (stopped_at_policy(plan, end) && strstr(errors, "sudo: "));
-    return suspect ? FINDING_REFUSED_UNLESS_ALLOWED : FINDING_RAN;
+    if (holds_any(errors, refusals) || holds_any(errors, sudoers_refusals) ||
+        (stopped_at_policy(plan, end) && strstr(errors, "sudo: ")))
+        return FINDING_REFUSED_UNLESS_ALLOWED;
+    return end->last.known ? FINDING_RAN : judge_sudo_rs_words(errors); /* it could be either */
 }
 
 enum finding escalation_judge(const struct plan *plan, const struct child_end *end, const char *errors)

@@ -32,7 +32,7 @@ try() {
     said=${said%%"$nl"*}
     case $said in
     *'Permission denied' | *'not permitted') [ "$links" = guarded ] || said="$said; send it as privileged" ;;
-    *'not found' | *' option'*) refuse "$what: file steps need $1 from GNU coreutils" ;;
+    *'not found' | *' option'* | *'non regular file') refuse "$what: file steps need $1 from GNU coreutils" ;;
     esac
     refuse "$what: ${said##*: }"
 }

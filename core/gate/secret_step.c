@@ -2,6 +2,7 @@
 
 #include "core/base/broker_protocol.h"
 #include "core/base/files.h"
+#include "core/base/text.h"
 #include "core/gate/command_step.h"
 #include "core/gate/descriptors.h"
 #include "core/gate/programs.h"
@@ -63,7 +64,7 @@ static char *find_broker(struct problem *problem)
 static bool is_as_listed(const struct step *step)
 {
     for (size_t i = 0; i < step->env.count; i++)
-        if (strncmp(step->env.items[i], "HOME=", strlen("HOME=")) == 0)
+        if (text_starts_with(step->env.items[i], "HOME="))
             return false;
     return step->stage_count == 1 && (!step->run_as || strcmp(step->run_as, "root") == 0);
 }
@@ -169,7 +170,7 @@ static void explain_no_start(const struct secret_step *state, struct command_end
     else if (end->outcome != OUTCOME_NOT_STARTED)
         problem_set(&end->problem, "the broker did not start the command: %.*s",
                     (int)strcspn(complaint, "\n"), complaint[0] ? complaint : "it ended without a word");
-    else if (strncmp(end->problem.text, "sudo", strlen("sudo")) == 0)
+    else if (text_starts_with(end->problem.text, "sudo"))
         problem_set(&end->problem, "%.700s. If the broker's sudoers rule is missing, " BROKER_HOW_TO_INSTALL,
                     end->problem.text);
     /* Later stages start as soon as sudo has passed. */

@@ -1,6 +1,7 @@
 #include "core/gate/stage.h"
 
 #include "core/base/files.h"
+#include "core/base/text.h"
 #include "core/gate/askpass.h"
 #include "core/gate/escalation.h"
 #include "core/gate/forwarding.h"
@@ -123,7 +124,7 @@ static void on_sudo_question(void *arg, const char *question, int reply_fd)
     buf_free(&stage->early_errors);
     stage->helper_faults = process_facts(stage->pid).child_faults;
     stage->helper_unreaped = true;
-    bool is_password = strncmp(question, SUDO_PROMPT_START, strlen(SUDO_PROMPT_START)) == 0;
+    bool is_password = text_starts_with(question, SUDO_PROMPT_START);
     login_question(stage->login, question, is_password, reply_fd);
     stage_look_again(stage);
 }
