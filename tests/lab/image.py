@@ -13,6 +13,7 @@ from . import kernel
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / os.environ.get("FLEETGATE_BUILD", "build")
 SANITIZED = any(b"__asan_init" in program.read_bytes() for program in BUILD.glob("fleetgated"))
+OPENSSH = os.environ.get("FLEETGATE_TEST_OPENSSH")  # See scripts/test-openssh.
 
 # In the lab's own mount namespace this is a new tmpfs.
 STORE = Path("/dev/shm")
@@ -71,6 +72,11 @@ def make_base(base: Path) -> None:
     put(base / "etc/group", system_accounts("group"))
     put(base / "etc/shadow", "".join(f"{line.split(':')[0]}:*:19000::::::\n" for line in passwd.splitlines()), 0o600)
     put(base / "usr/sbin/reboot", "#!/bin/sh\nkill -USR1 1\n", 0o755)
+    if OPENSSH:
+        for name in ("opt/openssh", "usr/bin", "var/empty"):
+            (base / name).mkdir()
+        for name in ("bin/ssh", "bin/ssh-add", "bin/ssh-agent", "bin/ssh-keygen", "sbin/sshd"):
+            (base / "usr" / name).symlink_to(f"/opt/openssh/bin/{Path(name).name}")
     if SANITIZED:
         hooks = "/usr/local/libexec/sanitizer_hooks.so"
         subprocess.run(["cc", "-shared", "-fPIC", "-o", f"{base}{hooks}",
@@ -114,6 +120,8 @@ def enter_new_root(name: str, layers: Sequence[str]) -> None:
     kernel.mount("disk", str(root), "overlay", options=f"lowerdir={lower}:/,upperdir={disk}/upper,workdir={disk}/work")
     make_dev(root / "dev")
     kernel.mount("sysfs", str(root / "sys"), "sysfs", kernel.MS_RDONLY)
+    if OPENSSH:
+        kernel.bind_read_only(OPENSSH, str(root / "opt/openssh"))
     if "operator" in layers:
         kernel.bind_read_only(str(CHECKOUT), str(root / "opt/checkout"))
         node = shutil.which(os.environ.get("NODE", "node"))
