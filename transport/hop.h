@@ -1,6 +1,7 @@
 /* The inside of a route, for the files of this folder alone. It does not change once route_find is done. */
 #pragma once
 
+#include "core/base/encode.h"
 #include "hostsdb/hostname.h"
 #include "transport/address.h"
 #include "transport/route.h"
@@ -22,13 +23,13 @@ struct route {
     struct hop *host;
     struct addresses addresses; /* empty behind a proxy */
     char *endpoint;
-    char *link_key;
+    char link_key[SHA256_HEX_SIZE];
 };
 
 struct route *route_hold(struct route *route);
 /* Appends the users, names, ports and ProxyCommand that lead to this hop. */
 void hop_describe(const struct hop *hop, struct buf *out);
-/* Appends what decides, at each hop, which host keys count and how the login goes. */
+/* Appends what decides, at each hop, which host keys and algorithms count, and how the login goes. */
 void hop_describe_terms(const struct hop *hop, struct buf *out);
 /* The one that this machine connects to. */
 const struct hop *hop_first(const struct hop *hop);

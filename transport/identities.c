@@ -238,19 +238,20 @@ static bool has_blob(const struct blobs *blobs, struct bytes key)
     return false;
 }
 
+static bool libssh_knows(struct bytes key)
+{
+    struct bytes type;
+    return take_string(&key, &type) && key_type_is_known(type.at, type.length);
+}
+
 /* libssh stops at the first key whose type it does not know. */
 static void offer(struct buf *keys, size_t *count, struct bytes key)
 {
-    struct bytes type;
-    if (*count == MOST_AGENT_KEYS || !take_string(&(struct bytes){key.at, key.length}, &type))
+    if (*count == MOST_AGENT_KEYS || !libssh_knows(key))
         return;
-    char *type_name = xstrndup(type.at, type.length);
-    if (ssh_key_type_from_name(type_name) != SSH_KEYTYPE_UNKNOWN) {
-        put_string(keys, key);
-        put_count(keys, 0);
-        ++*count;
-    }
-    free(type_name);
+    put_string(keys, key);
+    put_count(keys, 0);
+    ++*count;
 }
 
 size_t identities_choose(const struct identities *identities, const struct buf *listing, struct buf *out)
@@ -276,6 +277,19 @@ size_t identities_choose(const struct identities *identities, const struct buf *
     buf_add(out, buf_text(&keys), keys.len);
     buf_free(&keys);
     return count;
+}
+
+bool identities_need_openssh(const struct identities *identities, const struct buf *listing)
+{
+    for (size_t i = 0; i < identities->publics.count; i++) {
+        if (!libssh_knows(bytes_from(&identities->publics.items[i], 0)))
+            return true;
+    }
+    for (struct bytes rest = listed_keys(listing), key; !identities->only && take_key(&rest, &key);) {
+        if (!libssh_knows(key))
+            return true;
+    }
+    return false;
 }
 
 bool identities_is_listed(const struct buf *listing, ssh_key key)

@@ -2,7 +2,8 @@
  */
 #pragma once
 
-#include "transport/known_hosts.h"
+#include "transport/keys.h"
+#include "transport/settings.h"
 
 struct blobs {
     struct buf *items; /* public keys or certificates, as the protocol encodes them */
@@ -26,6 +27,8 @@ void identities_free(struct identities *identities);
 
 /* Turns the agent's list of keys into the list to try, in ssh's order. Returns the length of that list. */
 size_t identities_choose(const struct identities *identities, const struct buf *listing, struct buf *out);
+/* Whether ssh would also try a key whose type libssh lacks. */
+bool identities_need_openssh(const struct identities *identities, const struct buf *listing);
 /* Whether the agent holds this key too. */
 bool identities_is_listed(const struct buf *listing, ssh_key key);
 /* Copies a request. One to sign with a certificate that the agent lacks is redirected to that one's key. */

@@ -138,6 +138,13 @@ static bool add_key(struct key_list *list, struct span line)
     return read;
 }
 
+/* Every key starts with the length of its type's name, and so with these digits. */
+static bool is_newer_key(struct span line)
+{
+    struct span type = next_word(&line);
+    return !key_type_is_known(type.at, type.length) && starts_with(next_word(&line), "AAAA");
+}
+
 void known_host_scan(struct known_host *known, const char *name, const char *text, size_t length)
 {
     for (struct span rest = {text, length}; rest.length > 0;) {
@@ -147,34 +154,20 @@ void known_host_scan(struct known_host *known, const char *name, const char *tex
         if (starts_with(first, "#") || !matches_hosts(marked ? next_word(&line) : first, name))
             continue;
         if (!marked)
-            add_key(&known->trusted, line);
+            known->openssh_may_accept |= !add_key(&known->trusted, line) && is_newer_key(line);
         else if (is_word(first, "@cert-authority"))
-            known->has_authority = true;
+            known->openssh_may_accept = true;
         else if (is_word(first, "@revoked") && !add_key(&known->revoked, line))
             known->needs_openssh = true;
     }
-}
-
-void key_list_add(struct key_list *list, ssh_key key)
-{
-    list->keys = xreallocarray(list->keys, list->count + 1, sizeof(ssh_key));
-    list->keys[list->count++] = key;
-}
-
-void key_list_free(struct key_list *list)
-{
-    for (size_t i = 0; i < list->count; i++)
-        ssh_key_free(list->keys[i]);
-    free(list->keys);
-    *list = (struct key_list){0};
 }
 
 /* RevokedHostKeys is a list of keys, or a KRL. */
 static bool load_revoked_keys(struct known_host *known, const char *path, struct problem *problem)
 {
     struct buf text = {0};
-    /* Whether ssh expands this name depends on its version. */
-    if (strpbrk(path, "~%$")) {
+    /* Whether ssh expands this name, or takes it for several, depends on its version. */
+    if (strpbrk(path, "~%$ ")) {
         known->needs_openssh = true;
         return true;
     }
@@ -235,7 +228,7 @@ bool known_host_load(struct known_host *known, const struct settings *settings, 
     char *bare = xstrdup(settings->host_key_alias ? settings->host_key_alias : settings->hostname);
     for (char *at = bare; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    bool has_port = !settings->host_key_alias && settings->port != 22;
+    bool has_port = !settings->host_key_alias && settings->port != SSH_PORT;
     *known =
         (struct known_host){.name = has_port ? xasprintf("[%s]:%d", bare, settings->port) : xstrdup(bare)};
     bool read = scan_files(known, known->name, &settings->known_hosts_files, problem);
@@ -263,18 +256,9 @@ void known_host_free(struct known_host *known)
     replace_string(&known->name, NULL);
 }
 
-static bool has_key(const struct key_list *list, ssh_key key)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (ssh_key_cmp(list->keys[i], key, SSH_KEY_CMP_PUBLIC) == 0)
-            return true;
-    }
-    return false;
-}
-
 bool known_host_revokes(const struct known_host *known, ssh_key key)
 {
-    return has_key(&known->revoked, key);
+    return key_list_has(&known->revoked, key);
 }
 
 bool known_host_accepts(const struct known_host *known, ssh_key key, struct problem *problem)
@@ -282,7 +266,7 @@ bool known_host_accepts(const struct known_host *known, ssh_key key, struct prob
     if (known_host_revokes(known, key))
         return fail(problem,
                     "its host key is revoked. The host needs a new key, and known_hosts a line for it");
-    if (!has_key(&known->trusted, key))
+    if (!key_list_has(&known->trusted, key))
         return fail(
             problem,
             "its host key has changed from the one in known_hosts, which may be an attack. If the operator "

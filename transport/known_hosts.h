@@ -4,25 +4,17 @@
  */
 #pragma once
 
+#include "transport/keys.h"
 #include "transport/settings.h"
 
 #include <libssh/libssh.h>
-
-struct key_list {
-    ssh_key *keys;
-    size_t count;
-};
-
-/* Takes over the key. */
-void key_list_add(struct key_list *list, ssh_key key);
-void key_list_free(struct key_list *list);
 
 struct known_host {
     char *name; /* as known_hosts spells it */
     struct key_list trusted;
     struct key_list revoked;
-    bool has_authority;
-    bool needs_openssh; /* something is revoked in a form that only OpenSSH reads */
+    bool openssh_may_accept; /* it has a certificate authority, or a key of a type that libssh lacks */
+    bool needs_openssh;      /* something is revoked in a form that only OpenSSH reads */
 };
 
 /* Adds what one file's text says about `name`, which is in lower case. Does no I/O. */

@@ -37,7 +37,7 @@ static void tell_end(struct link *link)
     if (link->open)
         end.exit_code = flow->exit_code;
     else if (link->remote)
-        remote_explain(link->remote, &end);
+        end.outcome = remote_explain(link->remote);
     end.message = buf_text(&flow->errors);
     link->over = true;
     drop_carrier(link);

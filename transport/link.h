@@ -10,7 +10,6 @@ struct link;
 struct link_end {
     /* OK: the command started, and has ended or been cut off. HOST_KEY or UNREACHABLE: it never started. */
     enum outcome outcome;
-    bool timed_out;      /* the connect deadline passed, so trying again at once would be slow */
     int exit_code;       /* -1 if it is not known */
     const char *message; /* the cause and next step; with OK, the end of the command's stderr. Any bytes. */
 };

@@ -63,7 +63,7 @@ static void lose_connection(struct login *login)
     login->failure.beyond_libssh = login->stage == EXCHANGING_KEYS && strstr(error, "no match for method");
     if (login->failure.unanswered)
         problem_set(problem, "the connection ended before an SSH server spoke: check the port, and sshd's "
-                             "MaxStartups");
+                             "MaxStartups and PerSourcePenalties");
     else if (strstr(error, "Too many authentication failures"))
         problem_set(problem,
                     "the host hung up after too many wrong keys: name the right one in ssh_config, with "
@@ -84,7 +84,8 @@ static void check_host_key(struct login *login)
         lose_connection(login);
     } else if (!known_host_accepts(&login->known, key, &login->failure.problem)) {
         /* As with ssh, a certificate counts before an old line for the plain key. */
-        login->failure.beyond_libssh = login->known.has_authority && !known_host_revokes(&login->known, key);
+        login->failure.beyond_libssh =
+            login->known.openssh_may_accept && !known_host_revokes(&login->known, key);
         give_up(login, OUTCOME_HOST_KEY);
     } else {
         identities_load(&login->identities, &login->route->host->settings);
@@ -154,6 +155,7 @@ static void take_steps(void *arg)
     }
     if (login->stage == TRYING_FILES && try_keys(login, &login->identities.plain)) {
         login->all_refused = true;
+        login->failure.beyond_libssh = identities_need_openssh(&login->identities, &login->offered);
         give_up(login, OUTCOME_UNREACHABLE);
     }
 }
@@ -182,7 +184,8 @@ static void explain_refusal(struct login *login)
         problem_set(
             problem,
             "permission denied: the host accepted no key for the user %s. Check that name, then load the "
-            "right key with ssh-add or install it with ssh-copy-id. For Kerberos, set \"transport\": \"openssh\" in hosts.json",
+            "right key with ssh-add or install it with ssh-copy-id. For Kerberos, set "
+            "\"transport\": \"openssh\" in hosts.json",
             login->route->host->settings.user);
 }
 

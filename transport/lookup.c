@@ -3,6 +3,7 @@
 #include "transport/errand.h"
 #include "transport/hop.h"
 #include "transport/openssh.h"
+#include "transport/openssh_errors.h"
 #include "transport/process.h"
 #include "transport/turns.h"
 
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SSH_PORT 22
 #define MOST_JUMPS 8
 #define LOOKUP_SECONDS 10
 #define QUERIES_AT_ONCE 4
@@ -117,7 +117,8 @@ static void decide_remote(struct route_lookup *lookup)
     route->endpoint = xstrdup(endpoint.data);
     buf_puts(&endpoint, route->use_openssh ? " by OpenSSH" : "");
     hop_describe_terms(route->host, &endpoint);
-    route->link_key = buf_take(&endpoint);
+    sha256_hex(route->link_key, endpoint.data, endpoint.len);
+    buf_free(&endpoint);
     decide(lookup, OUTCOME_OK);
 }
 
@@ -244,15 +245,17 @@ static void ask_ssh(struct route_lookup *lookup, struct hop *hop)
     lookup->turn = turn_await(lookup->transport->turns, "ssh -G", QUERIES_AT_ONCE, on_turn, lookup);
 }
 
-static void expand_paths(struct strlist *paths, const struct tokens *tokens)
+/* False if only OpenSSH can expand one of them. */
+static bool expand_paths(struct strlist *paths, const struct tokens *tokens)
 {
-    struct strlist expanded = {0};
     for (size_t i = 0; i < paths->count; i++) {
         char *path = expand_path(paths->items[i], tokens);
-        strlist_adopt(&expanded, path ? path : xstrdup(paths->items[i]));
+        if (!path)
+            return false;
+        free(paths->items[i]);
+        paths->items[i] = path;
     }
-    strlist_free(paths);
-    *paths = expanded;
+    return true;
 }
 
 /* ssh has expanded the user's files, but not the global ones. */
@@ -267,15 +270,31 @@ static void expand_homes(struct strlist *paths, const char *home)
     }
 }
 
+/* Unlike in a request's name, the user may hold anything, and `ssh -G` puts IPv4 addresses in brackets. */
+static bool parse_jump(const char *text, struct host_name *name, struct problem *problem)
+{
+    if (strncmp(text, "ssh://", strlen("ssh://")) == 0)
+        text += strlen("ssh://");
+    const char *at = strrchr(text, '@');
+    const char *host = at ? at + 1 : text;
+    size_t end = strcspn(host, ":]");
+    char *plain = host[0] == '[' && host[end] == ']'
+                      ? xasprintf("%.*s%s", (int)end - 1, host + 1, host + end + 1)
+                      : xstrdup(host);
+    bool valid = host_name_parse(plain, name, problem);
+    free(plain);
+    if (valid && at &&
+        snprintf(name->user, sizeof(name->user), "%.*s", (int)(at - text), text) >= (int)sizeof(name->user))
+        return fail(problem, "a user's name there is longer than %zu bytes", sizeof(name->user) - 1);
+    return valid;
+}
+
 /* Takes over `list`, and makes its last entry the jump host before the hop that was asked about. */
 static bool add_jump(struct route_lookup *lookup, char *list)
 {
     char *comma = strrchr(list, ',');
-    const char *last = comma ? comma + 1 : list;
-    if (strncmp(last, "ssh://", strlen("ssh://")) == 0)
-        last += strlen("ssh://");
     struct hop *jump = lookup->asked->via = xcalloc(1, sizeof(*jump));
-    bool valid = host_name_parse(last, &jump->name, &lookup->problem);
+    bool valid = parse_jump(comma ? comma + 1 : list, &jump->name, &lookup->problem);
     lookup->earlier_jumps = comma ? xstrndup(list, (size_t)(comma - list)) : NULL;
     free(list);
     if (++lookup->jumps > MOST_JUMPS)
@@ -292,8 +311,9 @@ static bool take_settings(struct route_lookup *lookup, const char *text, size_t 
     if (!settings_parse(text, length, settings, &lookup->problem))
         return false;
     struct tokens tokens = {settings, hop->name.host, lookup->transport->user, lookup->transport->home};
-    expand_paths(&settings->identity_files, &tokens);
-    expand_paths(&settings->certificate_files, &tokens);
+    if (!expand_paths(&settings->identity_files, &tokens) ||
+        !expand_paths(&settings->certificate_files, &tokens))
+        settings->needs_openssh = true;
     expand_homes(&settings->known_hosts_files, tokens.home);
 
     /* As with ssh, only the first host of a list uses a proxy of its own. */

@@ -3,6 +3,8 @@
 #include "core/base/text.h"
 #include "transport/child.h"
 #include "transport/guard.h"
+#include "transport/openssh_errors.h"
+#include "transport/shell.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +40,8 @@ static const char *const stream_options[] = {
     "-oForkAfterAuthentication=no",
     /* For openssh_explain, and for the mark of a login. */
     "-oLogLevel=INFO",
+    ("-oLogVerbose=*:" GREETING_FUNCTION
+     "():*"), /* or a newer ssh is silent about where the server hung up */
     "-oPermitLocalCommand=yes",
 };
 
@@ -89,17 +93,6 @@ static void add_destination(const struct transport *transport, const struct hop 
     strlist_add(argv, hop->name.host);
 }
 
-/* Without backslashes, unlike text_quote: every shell, and ssh's own check of quotes, must read it alike. */
-static void add_quoted(struct buf *out, const struct strlist *words)
-{
-    for (size_t i = 0; i < words->count; i++) {
-        buf_puts(out, i > 0 ? " '" : "'");
-        for (const char *at = words->items[i]; *at; at++)
-            buf_add(out, *at == '\'' ? "'\"'\"'" : at, *at == '\'' ? 5 : 1);
-        buf_putc(out, '\'');
-    }
-}
-
 /* If the ProxyCommand runs ssh, the length of that first word; else 0. */
 static size_t leading_ssh(const char *command)
 {
@@ -118,9 +111,9 @@ static void add_own_proxy(const struct hop *hop, struct buf *line)
         strlist_add(&options, MARK_LOGIN(""));
         /* An ssh starts its own jumps by the name that it was called by, and only "ssh" finds the guard. */
         bool absolute = hop->proxy_command[0] == '/';
-        buf_printf(line, absolute ? "env " GUARD_REAL_SSH "=%.*s ssh " : "%.*s ", (int)length,
+        buf_printf(line, absolute ? "env " GUARD_REAL_SSH "=%.*s ssh" : "%.*s", (int)length,
                    hop->proxy_command);
-        add_quoted(line, &options);
+        shell_add_words(line, &options);
         strlist_free(&options);
     }
     buf_puts(line, hop->proxy_command + length);
@@ -138,7 +131,7 @@ static void add_client(const struct transport *transport, const struct hop *hop,
     if (hop->via) {
         struct strlist words = {0};
         add_jump_words(transport, hop, &words);
-        add_quoted(&proxy, &words);
+        shell_add_words(&proxy, &words);
         strlist_free(&words);
         strlist_add(argv, "-oProxyUseFdpass=no");
     } else if (hop->proxy_command) {
@@ -202,60 +195,4 @@ void openssh_advice(const struct transport *transport, const struct hop *hop, bo
     strlist_add(&argv, plain ? "HOST" : hop->name.host);
     text_quote_argv(out, &argv);
     strlist_free(&argv);
-}
-
-/* What an ssh says about its dead proxy adds nothing to what the proxy said. */
-static bool is_echo(const char *line)
-{
-    return strstr(line, "UNKNOWN port 65535") || strstr(line, "stdio forwarding failed") ||
-           strcmp(line, "kex_exchange_identification: Connection closed by remote host") == 0;
-}
-
-/* Not a bare "Connection closed", which may follow a refused login: repeating those gets an address banned.
- */
-bool openssh_was_shed(const char *errors)
-{
-    static const char sign[] = "kex_exchange_identification: ";
-    return *errors == '\0' || strncmp(errors, sign, strlen(sign)) == 0;
-}
-
-void openssh_last_words(struct buf *out, const char *errors)
-{
-    const char *lines[3] = {0};
-    char *copy = xstrdup(errors);
-    for (char *rest = copy; rest;) {
-        const char *line = strsep(&rest, "\r\n");
-        line += strspn(line, " ");
-        if (!*line || is_echo(line))
-            continue;
-        memmove(lines, lines + 1, sizeof(lines) - sizeof(*lines));
-        lines[COUNT_OF(lines) - 1] = line;
-    }
-    for (size_t i = 0; i < COUNT_OF(lines); i++) {
-        if (!lines[i])
-            continue;
-        text_escape(out, lines[i], text_cut(lines[i], strlen(lines[i]), 200));
-        buf_puts(out, i + 1 < COUNT_OF(lines) ? "; " : "");
-    }
-    if (!lines[COUNT_OF(lines) - 1])
-        buf_puts(out, "it gave no reason");
-    free(copy);
-}
-
-enum outcome openssh_explain(struct buf *out, const char *errors)
-{
-    const char *refusal = strstr(errors, "Host key verification failed");
-    char *cause = xstrndup(errors, refusal ? (size_t)(refusal - errors) : strlen(errors));
-    buf_puts(out, refusal ? "ssh refused a host key (" : "ssh or the proxy gave up (");
-    openssh_last_words(out, cause);
-    free(cause);
-    if (refusal)
-        buf_puts(out, "). The operator must check that key, and mend known_hosts only if it is right");
-    else if (strstr(errors, "Permission denied ("))
-        buf_puts(
-            out,
-            "). If the key has a passphrase, load it with ssh-add; else put it in authorized_keys there");
-    else
-        buf_puts(out, "). Check that the host and any jump hosts are up, and that plain ssh gets through");
-    return refusal ? OUTCOME_HOST_KEY : OUTCOME_UNREACHABLE;
 }

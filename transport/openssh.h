@@ -1,4 +1,4 @@
-/* Command lines for OpenSSH's client that keep C11 whatever ssh_config says, and what its complaints mean. */
+/* Command lines for OpenSSH's client that keep C11 whatever ssh_config says. */
 #pragma once
 
 #include "core/request/outcome.h"
@@ -20,10 +20,3 @@ void openssh_advice(const struct transport *transport, const struct hop *hop, bo
 
 /* Appends the options that keep C11, and leave the rest of an ssh's work alone. */
 void openssh_host_key_options(bool has_gssapi_kex, struct strlist *argv);
-
-/* Whether an ssh that ended with this error output met nothing worse than a server that hung up unheard. */
-bool openssh_was_shed(const char *errors);
-/* Appends the last lines of error output, as one. */
-void openssh_last_words(struct buf *out, const char *errors);
-/* Appends the cause and the mend for a client or proxy that gave up with this error output. */
-enum outcome openssh_explain(struct buf *out, const char *errors);

@@ -6,6 +6,7 @@
 #include "transport/guard.h"
 #include "transport/login.h"
 #include "transport/openssh.h"
+#include "transport/openssh_errors.h"
 #include "transport/process.h"
 #include "transport/tcp.h"
 #include "transport/trust.h"
@@ -38,7 +39,6 @@ struct remote {
     uint64_t links_opened_before; /* at the last retry */
     bool by_openssh;
     bool answered; /* by the host, or by a jump host */
-    bool timed_out;
     enum outcome outcome;
 
     /* The stages, in order. OpenSSH's client stands for all that follow it. */
@@ -100,7 +100,6 @@ static int connect_seconds(const struct remote *remote)
 
 static void give_up_on_jump_host(struct remote *remote)
 {
-    remote->timed_out = true;
     give_up(
         remote, OUTCOME_UNREACHABLE,
         "its jump host gave no login within %d s: check that it is up, or raise ConnectTimeout in ssh_config",
@@ -112,7 +111,6 @@ static void on_deadline(evutil_socket_t fd UNUSED, short events UNUSED, void *ar
     struct remote *remote = arg;
     if (remote->flow->opened || remote->flow->ended)
         return;
-    remote->timed_out = true;
     if (remote->login && login_awaits_agent(remote->login)) {
         give_up(
             remote, OUTCOME_UNREACHABLE,
@@ -339,12 +337,11 @@ bool remote_try_again(struct remote *remote)
     return true;
 }
 
-void remote_explain(struct remote *remote, struct link_end *end)
+enum outcome remote_explain(struct remote *remote)
 {
     if (remote->client)
         give_up_as_ssh_did(remote, buf_text(&remote->flow->errors));
-    end->outcome = remote->outcome;
-    end->timed_out = remote->timed_out;
+    return remote->outcome;
 }
 
 void remote_free(struct remote *remote)

@@ -14,7 +14,7 @@ void remote_opened(struct remote *remote);
 void remote_flush(struct remote *remote);
 /* For a flow that ended without opening. True if it goes on, with a new attempt. */
 bool remote_try_again(struct remote *remote);
-/* Otherwise: sets `outcome` and `timed_out`, and words the flow's `errors`. */
-void remote_explain(struct remote *remote, struct link_end *end);
+/* Otherwise: says how it failed, and words the flow's `errors`. */
+enum outcome remote_explain(struct remote *remote);
 /* Accepts NULL. */
 void remote_free(struct remote *remote);

@@ -45,7 +45,6 @@ void route_free(struct route *route)
     }
     free(route->addresses.items);
     free(route->endpoint);
-    free(route->link_key);
     free(route);
 }
 
@@ -67,10 +66,19 @@ void hop_describe_terms(const struct hop *hop, struct buf *out)
 {
     for (; hop; hop = hop->via) {
         const struct settings *settings = &hop->settings;
-        const char *texts[] = {settings->hostname, settings->host_key_alias, settings->revoked_host_keys,
-                               settings->identity_agent, settings->forward_agent};
+        const char *texts[] = {settings->hostname,
+                               settings->host_key_alias,
+                               settings->revoked_host_keys,
+                               settings->identity_agent,
+                               settings->forward_agent,
+                               settings->ciphers,
+                               settings->macs,
+                               settings->key_exchanges,
+                               settings->host_key_algorithms,
+                               settings->public_key_algorithms};
         const struct strlist *lists[] = {&settings->known_hosts_files, &settings->identity_files,
                                          &settings->certificate_files};
+        buf_printf(out, "\n%d %d", settings->least_rsa_bits, settings->identities_only);
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             buf_printf(out, "\n%s", texts[i] ? texts[i] : "");
         for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -24,7 +24,7 @@ void route_lookup_cancel(struct route_lookup *lookup);
 bool route_is_local(const struct route *route);
 /* Equal for two routes only if they have the same user, address, port and proxy, or are both local. */
 const char *route_endpoint(const struct route *route);
-/* Equal if they also check the host key and log in alike. Only then may one use the other's link (C11). */
+/* Equal if they also check the host key, encrypt and log in alike. Only then may they share a link (C11). */
 const char *route_link_key(const struct route *route);
 /* The agent's socket that ssh would forward to this host, or NULL. */
 const char *route_forwarded_agent(const struct route *route);

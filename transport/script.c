@@ -1,6 +1,7 @@
 #include "transport/script.h"
 
 #include "core/base/clock.h"
+#include "core/base/system_path.h"
 #include "core/base/text.h"
 #include "transport/link.h"
 #include "transport/shared.h"
@@ -18,7 +19,7 @@
 
 /* Unread input is drained at the end, so that an early failure is not taken for a broken link. */
 const char script_helpers[] =
-    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
+    "PATH=" SYSTEM_PATH ":$PATH\n"
     "LC_ALL=C; export PATH LC_ALL; umask 077; temporary=; exec 2>&1\n"
     "trap 'test -z \"$temporary\" || rm -f \"$temporary\" 2>/dev/null; cat >/dev/null' EXIT\n"
     "trap 'exit 1' HUP PIPE TERM XFSZ\n"
@@ -137,17 +138,6 @@ struct script *script_run(struct transport *transport, struct route *route, cons
     buf_free(&line);
     link_finish_output(script->link);
     return script;
-}
-
-void script_add_word(struct buf *text, const char *word)
-{
-    buf_puts(text, " '");
-    for (; *word; word++)
-        if (*word == '\'')
-            buf_puts(text, "'\\''");
-        else
-            buf_putc(text, *word);
-    buf_putc(text, '\'');
 }
 
 bool script_field(const char *output, const char *key, struct buf *value)

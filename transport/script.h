@@ -34,9 +34,6 @@ void script_cancel(struct script *script);
 /* The lines that set all that up, for a script that is run in another way. */
 extern const char script_helpers[];
 
-/* Appends a space and the word, quoted for any sh. text_quote is for people, and for bash. */
-void script_add_word(struct buf *text, const char *word);
-
 /* Appends the value of the first line of `output` that reads "KEY VALUE". False if there is none. */
 bool script_field(const char *output, const char *key, struct buf *value);
 

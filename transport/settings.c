@@ -1,10 +1,8 @@
 #include "transport/settings.h"
 
-#include "core/base/encode.h"
 #include "core/base/text.h"
 
 #include <limits.h>
-#include <nettle/sha1.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -154,20 +152,7 @@ const char *agent_socket(const char *setting)
     return path && *path && strcmp(path, "none") != 0 ? path : NULL;
 }
 
-static void add_connection_hash(struct buf *out, const char *machine, const struct settings *settings)
-{
-    uint8_t digest[SHA1_DIGEST_SIZE];
-    char hex[2 * sizeof(digest) + 1];
-    struct sha1_ctx hash;
-    char *text = xasprintf("%s%s%d%s", machine, settings->hostname, settings->port, settings->user);
-    sha1_init(&hash);
-    sha1_update(&hash, strlen(text), (const uint8_t *)text);
-    sha1_digest(&hash, sizeof(digest), digest);
-    encode_hex(hex, digest, sizeof(digest));
-    buf_puts(out, hex);
-    free(text);
-}
-
+/* Not %C and %j, whose meaning depends on the version of ssh. */
 static bool add_token(struct buf *out, char letter, const struct tokens *tokens)
 {
     const struct settings *settings = tokens->settings;
@@ -180,7 +165,6 @@ static bool add_token(struct buf *out, char letter, const struct tokens *tokens)
         {'%', "%"},
         {'d', tokens->home},
         {'h', settings->hostname},
-        {'j', settings->proxy_jump ? settings->proxy_jump : ""},
         {'k', settings->host_key_alias ? settings->host_key_alias : tokens->alias},
         {'l', machine},
         {'n', tokens->alias},
@@ -199,8 +183,6 @@ static bool add_token(struct buf *out, char letter, const struct tokens *tokens)
         buf_printf(out, "%u", getuid());
     else if (letter == 'L')
         buf_add(out, machine, strcspn(machine, "."));
-    else if (letter == 'C')
-        add_connection_hash(out, machine, settings);
     else
         return false;
     return true;
@@ -224,7 +206,9 @@ static bool add_variable(struct buf *out, const char **text)
 static char *expand(const char *text, const struct tokens *tokens, bool is_path)
 {
     struct buf out = {0};
-    if (is_path && strncmp(text, "~/", 2) == 0) {
+    if (is_path && text[0] == '~') {
+        if (text[1] != '/')
+            return NULL;
         buf_puts(&out, tokens->home);
         text++;
     }

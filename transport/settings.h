@@ -7,6 +7,7 @@
 
 #include <stdint.h>
 
+#define SSH_PORT 22
 #define SETTINGS_LIMIT (256 * KIB)
 
 struct settings {
@@ -56,7 +57,7 @@ struct tokens {
     const char *home;
 };
 
-/* A new string, or NULL if a token is unknown. A path also has ~ and ${NAME} replaced. */
+/* A new string, or NULL if a token is unknown. A path also has ~/ and ${NAME} replaced, but not ~user. */
 char *expand_command(const char *text, const struct tokens *tokens);
 char *expand_path(const char *text, const struct tokens *tokens);
 

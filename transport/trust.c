@@ -22,7 +22,7 @@ static bool load_hop(struct trust *trust, const struct hop *hop, struct known_ho
 {
     if (!known_host_load(known, &hop->settings, &trust->problem))
         return false;
-    if (known->trusted.count == 0 && !known->has_authority)
+    if (known->trusted.count == 0 && !known->openssh_may_accept)
         trust->stranger = hop;
     return !trust->stranger;
 }

@@ -4,6 +4,7 @@
 #include "core/admin/confirm.h"
 #include "core/base/text.h"
 #include "hostsdb/hostset.h"
+#include "transport/shell.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -145,8 +146,7 @@ void deploy_broker(const struct buf *program, struct fleet *fleet)
     struct strlist argv = {0};
     broker_setup_command(&argv, program);
     buf_puts(&round.script, "set --");
-    for (size_t i = 0; i < argv.count; i++)
-        script_add_word(&round.script, argv.items[i]);
+    shell_add_words(&round.script, &argv);
     buf_printf(&round.script, "\n%s", as_root_script);
 
     set_input(&round, NULL, program);

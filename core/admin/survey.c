@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/wire/greeting.h"
 #include "hostsdb/policy.h"
+#include "transport/shell.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,7 @@ void survey_script(struct buf *script, const struct route *route)
     char *local = route_is_local(route) ? program_path("fleetgated") : NULL;
     buf_puts(script, "set -- ");
     if (local)
-        script_add_word(script, local);
+        shell_add_word(script, local);
     else
         buf_puts(script,
                  GATE_FOLDER_FIRST "/fleetgated " GATE_FOLDER_SECOND "/fleetgated \"$HOME/" HOME_GATE "\"");

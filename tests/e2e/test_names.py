@@ -139,14 +139,15 @@ def test_c11_a_name_cannot_borrow_another_names_trust_or_login(lab):
     lab.ssh_config("Host stranger\n  HostKeyAlias unlisted\nHost changed\n  HostKeyAlias changed\n"
                    "Host blank\n  UserKnownHostsFile /dev/null\n"
                    "Host keyless\n  IdentityFile /nowhere\n  IdentitiesOnly yes\n"
-                   "Host stranger changed blank keyless\n  HostName web01\n  User ops")
+                   "Host picky\n  KexAlgorithms ecdh-sha2-nistp521\n"
+                   "Host stranger changed blank keyless picky\n  HostName web01\n  User ops")
     console, client = lab.console(), lab.connect()
     for runs in (1, 2):  # With no link yet, and beside a warm one.
-        job = client.send(hosts=[f"stranger,web01,changed,blank,keyless,ops@{web.address}"], argv=MARK)
+        job = client.send(hosts=[f"stranger,web01,changed,blank,keyless,picky,ops@{web.address}"], argv=MARK)
         console.approve()
         assert {name: result.get("cause") for name, result in client.reply(job)["results"].items()} == {
             "stranger": "host_key", "web01": None, "changed": "host_key", "blank": "host_key",
-            "keyless": "unreachable", f"ops@{web.address}": None}
+            "keyless": "unreachable", "picky": "unreachable", f"ops@{web.address}": None}
         assert web.marks() == runs
     lab.ssh_config("Host stranger\n  HostKeyAlias web01")
     assert client.request(action="start", host="stranger")["status"] == "ok"

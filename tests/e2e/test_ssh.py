@@ -276,7 +276,7 @@ def test_an_sshd_that_sheds_load_is_tried_again(lab, transport, jumped):
     with lab.operator.call(lambda: socket.create_connection((busy.address, 22))) as crowd:
         assert crowd.recv(4) == b"SSH-"
         job = client.send(action="start", host=name)
-        wait_until(lambda: any("MaxStartups" in line for line in busy.syslog))
+        wait_until(lambda: any("maxstartups" in line.lower() for line in busy.syslog))
     assert client.reply(job)["status"] == "ok"
 
 
@@ -294,6 +294,22 @@ def test_a_list_of_jump_hosts_is_taken_in_order_and_a_loop_is_refused(lab):
     assert_connects(client, "last")
     assert [host.logins() for host in (first, second, third)] == [1, 1, 1]
     assert_fails(client, "ping", "unreachable", "loop")
+
+
+@BOTH_CLIENTS
+def test_a_jump_host_may_be_an_address_with_any_user_name(lab, transport):
+    jump = lab.host("jump")
+    lab.host("web01", jump=jump)
+    jump.sh("sed -n 's/^ops:/ops@corp:/p' /etc/passwd >/tmp/twin; cat /tmp/twin >>/etc/passwd\n"
+            "echo 'ops@corp:*:19000::::::' >>/etc/shadow")
+    lab.trust(jump.known_hosts_line(jump.address, jump.address6))
+    use(lab, transport, "web01")
+    lab.console()
+    client = lab.connect()
+    for way in (f"ops@{jump.address}", f"ops@corp@{jump.address}:22", f"ops@[{jump.address6}]"):
+        lab.ssh_config(f"Host web01\n  ProxyJump {way}")
+        assert_connects(client, "web01")
+    assert any("Accepted publickey for ops@corp " in line for line in jump.syslog)
 
 
 def test_one_private_address_behind_two_jump_hosts_is_two_hosts(lab):
@@ -317,7 +333,7 @@ def test_60_hosts_connect_through_one_jump_host(lab):
     reply = client.reply(client.send(action="start", hosts=["n[1-60]"]), timeout=120)
     assert reply["status"] == "ok" and len(reply["results"]) == 60, reply
     assert inner.logins() == 60
-    assert not any("MaxStartups" in line for line in jump.syslog)
+    assert not any("maxstartups" in line.lower() for line in jump.syslog)
 
 
 def test_silent_hosts_do_not_keep_others_from_their_turn(lab):
@@ -515,6 +531,34 @@ def test_user_certificates_work_from_files_and_from_the_agent(lab, key_type):
     as_operator(lab, "ssh-add -qD; ssh-add -q key")
     lab.ssh_config("CertificateFile ~/.ssh/named")
     assert_connects(client, "web01")
+
+
+def test_a_key_is_found_wherever_ssh_finds_it(lab):
+    lab.host("web01")
+    as_operator(lab, "mv id_ed25519 moved; rm id_ed25519.pub")
+    lab.ssh_config("IdentityFile ~op/.ssh/moved")
+    lab.console()
+    assert_connects(lab.connect(), "web01")
+
+
+def test_every_type_of_key_that_ssh_has_serves_for_host_and_user(lab):
+    types = [name for name in lab.ssh("-Q", "key-plain").stdout.split() if not name.startswith(("sk-", "ssh-dss"))]
+    allowed = "".join(f"{option}Algorithms +{','.join(types)}\n" for option in ("HostKey", "PubkeyAccepted"))
+    web = lab.host("web01", sshd_config=allowed)
+    lab.ssh_config(f"{allowed}IdentityFile ~/.ssh/typed")
+    lab.console()
+    client = lab.connect()
+    assert "ssh-rsa" in types
+    for name in types:
+        typed = as_operator(lab, f"rm -f typed; ssh-keygen -q -t {name} -N '' -C '' -f typed; cat typed.pub")
+        web.write(f"{web.home}/.ssh/authorized_keys", typed, 0o600, web.user)
+        assert_connects(client, "web01")
+        web.stop_sshd()
+        web.write("/etc/ssh/typed", lab.operator.read(f"{SSH_DIR}/typed"), 0o600)
+        web.write("/etc/ssh/extra.conf", f"{allowed}HostKey /etc/ssh/typed\n")
+        web.start_sshd()
+        set_known_hosts(lab, f"web01 {typed}")
+        assert_connects(client, "web01")
 
 
 def test_key_files_come_after_an_agent_whose_keys_are_wrong_or_will_not_sign(lab):

@@ -65,8 +65,8 @@ static void test_c13_a_history_of_version_1_tells_what_started(void **state UNUS
 {
     const struct {
         uint64_t count;
-        char mark[8];
-    } history_v1 = {1, "\x4b\xa6\x8a\xa8\x76\x7b\xde\x72"};
+        uint8_t mark[8];
+    } history_v1 = {1, {0x4b, 0xa6, 0x8a, 0xa8, 0x76, 0x7b, 0xde, 0x72}};
     char *path = store("1a37e1c49bd4f91e2c824f40b3d114bf.v1", &history_v1, sizeof(history_v1));
     struct spool *spool = spool_new();
     assert_false(spool_proves_not_started(spool, &(struct attach){GATE, TOKEN}));

@@ -1,7 +1,8 @@
 /* The readers of `ssh -G`, known_hosts and the agent's messages. */
 #include "core/base/files.h"
 #include "transport/identities.h"
-#include "transport/openssh.h"
+#include "transport/known_hosts.h"
+#include "transport/openssh_errors.h"
 
 #include <endian.h>
 #include <setjmp.h>
@@ -80,7 +81,8 @@ static void test_tokens_are_expanded(UNUSED void **state)
         {"~/%h-%p-%r-%n-%k-%u-%%h", "/home/op/Web.example-2222-ops-web-web-op-%h"},
         {"%d/${FOLDER}/~/", "/home/op/%h/~/"},
         {"%", NULL},
-        {"%z", NULL},
+        {"%C", NULL},
+        {"~op/key", NULL},
         {"${FOLDER", NULL},
         {"${ABSENT}", NULL},
     };
@@ -283,6 +285,53 @@ static void test_complaints_of_ssh_are_told_apart_and_stay_text(UNUSED void **st
     buf_free(&out);
 }
 
+/* As OpenSSH 9.2 and 10.5 word it. */
+static void test_a_server_that_hung_up_unheard_is_told_from_a_refused_login(UNUSED void **state)
+{
+#define ORIGIN "kex.c:kex_exchange_identification():1325 (bin=/usr/bin/ssh, pid=7): "
+#define GREETED "debug1: " ORIGIN "Local version string SSH-2.0-OpenSSH_10.5\r\n"
+#define CLOSED "Connection closed by 192.0.2.1 port 22\r\n"
+    assert_true(openssh_was_shed("kex_exchange_identification: Connection closed by remote host\r\n" CLOSED));
+    assert_true(openssh_was_shed(GREETED ORIGIN "Connection closed by remote host\r\n" CLOSED));
+    assert_false(openssh_was_shed(GREETED CLOSED));
+    assert_false(openssh_was_shed(GREETED "no route\n" ORIGIN "Connection closed by remote host\r\n"));
+
+    struct buf out = {0};
+    openssh_last_words(&out, GREETED "** WARNING: weak\r\n" ORIGIN "read: reset\r\n" CLOSED);
+    assert_string_equal(out.data, "read: reset; Connection closed by 192.0.2.1 port 22");
+    buf_free(&out);
+}
+
+static void test_what_only_a_newer_ssh_reads_is_left_to_it(UNUSED void **state)
+{
+    static const char broken[] = "web ssh-ed25519 AAAAbroken\nweb no key\n";
+    static const char newer[] = "web ssh-future AAAA\n";
+    struct known_host known = {0};
+    known_host_scan(&known, "web", broken, strlen(broken));
+    assert_false(known.openssh_may_accept);
+    known_host_scan(&known, "web", newer, strlen(newer));
+    assert_true(known.openssh_may_accept);
+    known_host_free(&known);
+
+    struct settings settings;
+    struct problem problem;
+    assert_true(parse(LEAST "revokedhostkeys /one /two", &settings));
+    assert_true(known_host_load(&known, &settings, &problem));
+    assert_true(known.needs_openssh);
+    known_host_free(&known);
+    settings_free(&settings);
+
+    static const char keys[] = "\14\0\0\0\1"
+                               "\0\0\0\12\0\0\0\6future"
+                               "\0\0\0\0";
+    struct buf listing = {0};
+    assert_false(identities_need_openssh(&(struct identities){0}, &listing));
+    buf_add(&listing, keys, sizeof(keys) - 1);
+    assert_true(identities_need_openssh(&(struct identities){0}, &listing));
+    assert_false(identities_need_openssh(&(struct identities){.only = true}, &listing));
+    buf_free(&listing);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -293,6 +342,8 @@ int main(void)
         cmocka_unit_test(test_c11_a_revocation_wins_and_an_unreadable_one_is_left_to_openssh),
         cmocka_unit_test(test_agent_keys_are_offered_in_the_order_of_ssh),
         cmocka_unit_test(test_complaints_of_ssh_are_told_apart_and_stay_text),
+        cmocka_unit_test(test_a_server_that_hung_up_unheard_is_told_from_a_refused_login),
+        cmocka_unit_test(test_what_only_a_newer_ssh_reads_is_left_to_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
