@@ -26,8 +26,7 @@ bool addresses_include_this_machine(const struct addresses *addresses);
 /* Appends the least of them, which does not depend on the order that a name server chose. */
 void addresses_describe(const struct addresses *addresses, struct buf *out);
 
-/* Whether it is `localhost` or under it, this machine's name as the kernel has it, or one of its addresses.
- */
+/* Whether it is `localhost` or under it, the kernel's name for this machine, or one of its addresses. */
 bool name_is_this_machine(const char *host);
 /* Whether it is this machine's short name under some domain. */
 bool name_may_be_full_name(const char *host);

@@ -1,5 +1,4 @@
-/* What a link and its carrier (a process or an SSH channel) share. Carriers set fields; they call no handler.
- */
+/* What a link shares with its carrier, a process or an SSH channel. Carriers call no handler. */
 #pragma once
 
 #include "core/base/buf.h"

@@ -84,8 +84,7 @@ static bool add_blob(struct blobs *blobs, ssh_key key)
     return true;
 }
 
-/* OpenSSH's key files hold the public half in the clear: after the cipher, the KDF, its options and a count.
- */
+/* OpenSSH's key files hold the public half in the clear, after cipher, KDF, its options and a count. */
 static void read_public_half(struct blobs *blobs, const char *path)
 {
     struct buf text = {0};

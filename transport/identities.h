@@ -1,5 +1,4 @@
-/* The keys and certificates that ssh_config names for one login, and which of an agent's keys go with them.
- */
+/* The keys and certificates that ssh_config names for one login, and the agent's that go with them. */
 #pragma once
 
 #include "transport/keys.h"

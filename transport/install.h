@@ -5,8 +5,7 @@
 
 struct install;
 
-/* Called once, from the loop. `message` is the gate's path if `outcome` is OUTCOME_OK, and else says why not.
- */
+/* Called once, from the loop. `message` is the gate's path with OUTCOME_OK, and else says why not. */
 typedef void install_done(void *arg, enum outcome outcome, const char *message);
 
 /* Installs under the login user's home, over a link of its own, within a deadline. */

@@ -16,10 +16,9 @@ struct link_end {
 
 /* All are called from the loop, never from within a link_* call or libssh, and each may free the link. */
 struct link_handler {
-    void (*on_open)(void *arg); /* optional: the connect deadline no longer applies; set your own */
-    void (*on_input)(
-        void *arg); /* more is in link_input; at most about 1 MiB comes in one turn of the loop */
-    void (*on_drained)(void *arg);                         /* optional: link_output has emptied */
+    void (*on_open)(void *arg);    /* optional: the connect deadline no longer applies; set your own */
+    void (*on_input)(void *arg);   /* more is in link_input: up to about 1 MiB a turn */
+    void (*on_drained)(void *arg); /* optional: link_output has emptied */
     void (*on_end)(void *arg, const struct link_end *end); /* the last call, after all input */
 };
 

@@ -121,8 +121,7 @@ static void add_own_proxy(const struct hop *hop, struct buf *line)
 
 static void add_jump_words(const struct transport *transport, const struct hop *hop, struct strlist *argv);
 
-/* Starts an ssh for this hop. Jumps are nested by hand, since options do not reach the hops of ssh's own -J.
- */
+/* Starts an ssh for this hop. Jumps are nested by hand, since options do not reach the hops of -J. */
 static void add_client(const struct transport *transport, const struct hop *hop, struct strlist *argv)
 {
     struct buf proxy = {0};

@@ -14,8 +14,7 @@ void openssh_session(const struct transport *transport, const struct hop *hop, c
 void openssh_proxy(const struct transport *transport, const struct hop *hop, struct strlist *argv);
 /* Whether the way to this hop starts with an ssh that will write CHILD_LOGIN_MARK. */
 bool openssh_marks_login(const struct hop *hop);
-/* Appends the command with which the operator reaches this hop. It says HOST where the name is all it needs.
- */
+/* Appends the operator's command for reaching this hop. It says HOST where the name is all it needs. */
 void openssh_advice(const struct transport *transport, const struct hop *hop, bool is_jump, struct buf *out);
 
 /* Appends the options that keep C11, and leave the rest of an ssh's work alone. */

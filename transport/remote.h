@@ -1,5 +1,4 @@
-/* Takes a flow to a host: waits for a turn, checks known_hosts, then connects with libssh or OpenSSH's
- * client. */
+/* Takes a flow to a host: waits for a turn, checks known_hosts, then connects with libssh or OpenSSH. */
 #pragma once
 
 #include "transport/flow.h"

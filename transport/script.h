@@ -1,5 +1,4 @@
-/* Running one of fleetgate's own shell scripts on a host, whatever the login shell, and collecting its
- * output. */
+/* Running one of fleetgate's own shell scripts on a host, whatever the login shell. */
 #pragma once
 
 #include "core/base/buf.h"
@@ -37,6 +36,5 @@ extern const char script_helpers[];
 /* Appends the value of the first line of `output` that reads "KEY VALUE". False if there is none. */
 bool script_field(const char *output, const char *key, struct buf *value);
 
-/* Appends "CRC SIZE" as cksum prints it for these bytes. It is the only digest that POSIX promises a host
- * has. */
+/* Appends "CRC SIZE" as cksum prints it: the only digest that POSIX promises on a host. */
 void script_cksum(struct buf *out, const struct buf *data);

@@ -7,8 +7,7 @@
 
 struct tcp;
 
-/* Called once, from the loop, with a socket that the callee owns, or with -1 and an errno. It may free `tcp`.
- */
+/* Called once, from the loop, with a socket for the callee or -1 and an errno. It may free `tcp`. */
 typedef void tcp_done(void *arg, int fd, int error);
 
 /* Has no deadline. `addresses` must outlive it. */

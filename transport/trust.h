@@ -7,8 +7,10 @@
 
 struct trust;
 
-/* Called once, from the loop, and `trust` is gone after it. `known` is the host's, for the callee to take
- * over, or NULL. */
+/*
+ * Called once, from the loop, and `trust` is gone after it. `known` is the host's, for the callee to take
+ * over, or NULL.
+ */
 typedef void trust_checked(void *arg, struct known_host *known, const char *refusal);
 
 struct trust *trust_check(struct transport *transport, struct route *route, trust_checked *checked,

@@ -1,8 +1,8 @@
-#include "core/admin/audit.h"
-
+/* fleetgate audit: list the log, or verify its chain. */
 #include "core/admin/audit_filter.h"
 #include "core/admin/audit_show.h"
 #include "core/admin/audit_verify.h"
+#include "core/admin/commands.h"
 #include "core/base/files.h"
 
 #include <errno.h>

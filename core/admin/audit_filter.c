@@ -226,8 +226,7 @@ void audit_filter_free(struct audit_filter *filter)
 {
     if (!filter)
         return;
-    if (filter->db)
-        hostsdb_free(filter->db);
+    hostsdb_free(filter->db);
     map_free(filter->hosts, NULL);
     map_free(filter->sets, NULL);
     map_free(filter->chosen, NULL);

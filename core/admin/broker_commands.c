@@ -1,5 +1,4 @@
-/* fleetgate install-broker and secret-allow: show a change to this machine, and after the key make it as
- * root. */
+/* fleetgate install-broker and secret-allow: show a change, and after the key make it here as root. */
 #include "core/admin/broker_setup.h"
 #include "core/admin/commands.h"
 #include "core/admin/confirm.h"

@@ -23,6 +23,8 @@
     "Defaults!" broker " !use_pty, !requiretty, !pam_session, !pam_setcred\n"                                \
     "ALL ALL=(root) NOPASSWD:NOSETENV: " broker "\n"
 
+#define RULE_IN_SCRIPT RULE("$broker")
+
 #define EXAMPLES                                                                                             \
     "# Commands that take a secret without a warning: a program and all its arguments on each line.\n"       \
     "# <name> stands for one argument that is not empty and does not start with a dash.\n"                   \
@@ -63,12 +65,11 @@ static const char install_broker[] =
     "fi\n"
     "make_allowlist\n"
     "temporary=$rule.$$\n" /* sudo skips a name with a dot */
-    "printf %s \"" RULE(
-        "$broker") "\" >$temporary && chmod 440 $temporary || fail \"cannot write $rule\"\n"
-                   "why=$(visudo -cf $temporary 2>&1) || fail \"visudo refuses the rule: $why\"\n"
-                   "try \"replace $rule\" mv -f $temporary $rule\n"
-                   "sudo -l -U root | grep -q fleetgate-broker ||\n"
-                   "    fail \"sudo does not read $rule; with visudo, end /etc/sudoers with: @includedir ${rule%/*}\"\n";
+    "printf %s \"" RULE_IN_SCRIPT "\" >$temporary && chmod 440 $temporary || fail \"cannot write $rule\"\n"
+    "why=$(visudo -cf $temporary 2>&1) || fail \"visudo refuses the rule: $why\"\n"
+    "try \"replace $rule\" mv -f $temporary $rule\n"
+    "sudo -l -U root | grep -q fleetgate-broker ||\n"
+    "    fail \"sudo does not read $rule; with visudo, end /etc/sudoers with: @includedir ${rule%/*}\"\n";
 
 static const char add_entry[] = "make_allowlist\n"
                                 "temporary=$list.$$\n"

@@ -12,6 +12,7 @@
         "ssh-config", 0, ARGUMENT_FILE, "FILE", "Read this in place of ~/.ssh/config", false                 \
     }
 
+extern const struct command audit_command;
 extern const struct command hosts_command;
 extern const struct command deploy_command;
 extern const struct command doctor_command;

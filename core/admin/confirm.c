@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/console/keys.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,6 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define SETTLE_MS 400 /* keys that are already on their way arrive within this */
 #define ALONE_MS 50
 #define ANSWER_SECONDS 120
 
@@ -20,13 +20,13 @@ static bool say(int tty, const char *text)
     return write_all(tty, text, strlen(text));
 }
 
-struct terminal {
+struct tty {
     int fd;
     struct termios before;
 };
 
 /* Without ISIG, Ctrl-C is one more way to say no, and the terminal is restored. */
-static bool terminal_open(struct terminal *tty, bool whole_lines, struct problem *problem)
+static bool tty_open(struct tty *tty, bool whole_lines, struct problem *problem)
 {
     tty->fd = open("/dev/tty", O_RDWR | O_CLOEXEC | O_NOCTTY);
     if (tty->fd >= 0 && tcgetattr(tty->fd, &tty->before) == 0) {
@@ -49,7 +49,7 @@ static bool terminal_open(struct terminal *tty, bool whole_lines, struct problem
     return false;
 }
 
-static void terminal_close(struct terminal *tty)
+static void tty_close(struct tty *tty)
 {
     tcsetattr(tty->fd, TCSAFLUSH, &tty->before);
     close(tty->fd);
@@ -78,7 +78,7 @@ static bool ask(int tty, const char *plan, struct problem *problem)
     text_escape_lines(&text, "", plan);
     bool shown = say(tty, buf_text(&text));
     buf_free(&text);
-    poll(NULL, 0, SETTLE_MS);
+    poll(NULL, 0, KEY_SETTLE_MS); /* keys that are already on their way arrive meanwhile */
     if (!shown || tcflush(tty, TCIFLUSH) != 0 || !say(tty, "\n[y] go ahead   [n] cancel "))
         return fail(problem, "cannot ask on the terminal: %s", strerror(errno));
     bool agreed = read_yes(tty, problem);
@@ -88,11 +88,11 @@ static bool ask(int tty, const char *plan, struct problem *problem)
 
 bool confirm(const char *plan, struct problem *problem)
 {
-    struct terminal tty;
-    bool agreed = terminal_open(&tty, false, problem);
+    struct tty tty;
+    bool agreed = tty_open(&tty, false, problem);
     if (agreed) {
         agreed = ask(tty.fd, plan, problem);
-        terminal_close(&tty);
+        tty_close(&tty);
     }
     return agreed || fail(problem, "%s; nothing was changed", problem->text);
 }
@@ -111,8 +111,8 @@ static bool read_password(int tty, struct secret *password, struct problem *prob
 
 struct secret *ask_password(const char *question, struct problem *problem)
 {
-    struct terminal tty;
-    if (!terminal_open(&tty, true, problem))
+    struct tty tty;
+    if (!tty_open(&tty, true, problem))
         return NULL;
     prctl(PR_SET_DUMPABLE, 0);
     struct secret *password = secret_new();
@@ -120,7 +120,7 @@ struct secret *ask_password(const char *question, struct problem *problem)
                      ? read_password(tty.fd, password, problem)
                      : fail(problem, "cannot ask for a password: %s", strerror(errno));
     say(tty.fd, "\n");
-    terminal_close(&tty);
+    tty_close(&tty);
     if (given)
         return password;
     secret_free(password);

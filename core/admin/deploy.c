@@ -174,14 +174,15 @@ static void start_gate(struct fleet_host *host, UNUSED void *arg)
         fleet_done(host);
 }
 
-static void on_policy_written(void *arg, const struct script_result *result)
+static void on_resurveyed(void *arg, const struct script_result *result)
 {
     struct fleet_host *host = arg;
     struct plan *plan = host->data;
-    if (result->outcome != OUTCOME_OK || result->exit_code != 0) {
+    if (result->outcome != OUTCOME_OK || result->exit_code != 0)
         fleet_fail(host, "%s", result->output);
-    } else {
+    else
         survey_read(&plan->survey, result->output);
+    if (plan->edits_policy && !host->failed) {
         fleet_note(host, "set unattended eligible: %s", plan->deployment->eligible);
         fleet_note(host, "an open link keeps the old policy: close it with `fleetgate disconnect HOSTS`");
     }
@@ -189,17 +190,6 @@ static void on_policy_written(void *arg, const struct script_result *result)
 }
 
 /* Even with nothing to write, a new gate is asked which policy it finds. */
-static void on_resurveyed(void *arg, const struct script_result *result)
-{
-    struct fleet_host *host = arg;
-    struct plan *plan = host->data;
-    if (result->outcome == OUTCOME_OK)
-        survey_read(&plan->survey, result->output);
-    else
-        fleet_fail(host, "%s", result->output);
-    fleet_done(host);
-}
-
 static void start_policy(struct fleet_host *host, UNUSED void *arg)
 {
     struct plan *plan = host->data;
@@ -212,7 +202,7 @@ static void start_policy(struct fleet_host *host, UNUSED void *arg)
     }
     survey_script(&script, host->route);
     if (plan->edits_policy)
-        script_run(transport, host->route, script.data, &plan->new_file, on_policy_written, host);
+        script_run(transport, host->route, script.data, &plan->new_file, on_resurveyed, host);
     else if (plan->installs_gate && plan->deployment->eligible)
         script_run(transport, host->route, script.data, NULL, on_resurveyed, host);
     else

@@ -15,8 +15,7 @@ struct fleet_host {
     void *data; /* the command's own */
 };
 
-/* From the command's --config and operands; with no operand, every host in hosts.json. NULL after
- * complaining. */
+/* From --config and the operands, or else every host in hosts.json. NULL after complaining. */
 struct hostsdb *fleet_select(const struct invocation *invocation, struct strlist *names);
 
 /* Selects the hosts, or else this machine, and finds their routes. NULL after complaining. */

@@ -1,6 +1,5 @@
 #include "core/cli/table.h"
 
-#include "core/admin/audit.h"
 #include "core/admin/commands.h"
 #include "core/base/guess.h"
 #include "core/client/commands.h"

@@ -39,12 +39,17 @@ void console_redraw_page(struct console *console)
     console->hint_until = 0;
 }
 
+static void free_status(struct console_status *status)
+{
+    strlist_free(&status->grants);
+    strlist_free(&status->linking);
+    strlist_free(&status->running);
+}
+
 void console_refresh_status(struct console *console)
 {
     console->status_is_stale = false;
-    strlist_free(&console->status.grants);
-    strlist_free(&console->status.linking);
-    strlist_free(&console->status.running);
+    free_status(&console->status);
     console->handler.describe(console->arg, &console->status);
 }
 
@@ -320,9 +325,7 @@ void console_close(struct console *console)
     for (size_t i = 0; i < CONSOLE_SIGNALS; i++)
         event_free(console->signals[i]);
     history_free(&console->history);
-    strlist_free(&console->status.grants);
-    strlist_free(&console->status.linking);
-    strlist_free(&console->status.running);
+    free_status(&console->status);
     free(console);
 }
 

@@ -23,8 +23,7 @@ struct asker {
     char process[NAME_SIZE]; /* such as "fleetgate, started by node" */
 };
 
-/* Lines for people, such as "client 3 on web[01-20]" and "nginx -t: 12 of 20 hosts done". The console frees
- * them. */
+/* Lines for people, such as "client 3 on web[01-20]". The console frees them. */
 struct console_status {
     struct strlist grants;
     struct strlist linking; /* requests that wait for their hosts */
@@ -51,7 +50,7 @@ struct console *console_open(struct event_base *base, const struct console_optio
                              const struct console_handler *handler, void *arg, struct problem *problem);
 /* Prints `ready`. */
 void console_ready(struct console *console, const char *socket);
-/* Restores the terminal. Prompts that are left are dropped without a call. */
+/* Restores the terminal. Prompts that are left are dropped without a call. Accepts NULL. */
 void console_close(struct console *console);
 
 enum tone {

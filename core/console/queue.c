@@ -24,7 +24,7 @@ static int compare(const struct score *one, const struct score *other)
     return 0;
 }
 
-static struct score last_turn(const struct turns *turns, const struct origin *origin)
+static struct score last_turn(const struct past_turns *turns, const struct origin *origin)
 {
     struct score score = {0};
     for (size_t i = 0; i < turns->count; i++)
@@ -33,7 +33,7 @@ static struct score last_turn(const struct turns *turns, const struct origin *or
     return score;
 }
 
-size_t queue_take_turn(struct turns *turns, const struct origin *waiting, size_t count)
+size_t queue_take_turn(struct past_turns *turns, const struct origin *waiting, size_t count)
 {
     size_t chosen = 0;
     struct score longest_ago = last_turn(turns, &waiting[0]);

@@ -23,12 +23,12 @@ struct origin {
 };
 
 /* Who had the latest turns. Start with {0}. */
-struct turns {
+struct past_turns {
     struct origin latest[QUEUE_LIMIT];
     size_t count;
 };
 
 /* `waiting` is in order of arrival, and not empty. Returns whose turn it is, and notes that. */
-size_t queue_take_turn(struct turns *turns, const struct origin *waiting, size_t count);
+size_t queue_take_turn(struct past_turns *turns, const struct origin *waiting, size_t count);
 /* Returns the newest prompt of whoever has the most. The last in `waiting`, the newcomer, loses a tie. */
 size_t queue_pick_surplus(const struct origin *waiting, size_t count);

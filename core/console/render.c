@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/version.h"
 #include "core/request/describe.h"
+#include "core/wire/greeting.h"
 
 #include <stdlib.h>
 
@@ -64,7 +65,7 @@ static void render_install(struct sheet *sheet, const struct subject *subject)
         sheet_say(sheet, (struct pen){.label = "replace", .style = STYLE_STRONG}, "%s (another version)",
                   subject->stale);
     sheet_say(sheet, (struct pen){.label = "install"},
-              "fleetgated " FLEETGATE_VERSION " in ~/.local/lib/fleetgate/, as the login user");
+              "fleetgated " FLEETGATE_VERSION " in ~/" GATE_FOLDER_IN_HOME "/, as the login user");
     sheet_say(sheet, (struct pen){.label = "then", .style = STYLE_DIM},
               "the request gets a prompt of its own");
 }

@@ -24,8 +24,7 @@ static void render_word(struct sheet *sheet, struct pen pen, const char *before,
     render_reading(sheet, word, strlen(word));
 }
 
-/* A host's path stands in for the name only if all hosts agree and it ends in that name, so it hides nothing.
- */
+/* A path stands in for the name only if all hosts agree and it ends in that name, so it hides nothing. */
 static bool path_stands_in(const struct program_facts *program, const char *name)
 {
     const char *path = program->paths.items[0].value;

@@ -45,7 +45,7 @@ struct console {
     struct prompts urgent;  /* passwords, the offer to kill, and a prompt that one of them pushed aside */
     struct prompts waiting; /* requests and installs, in order of arrival */
     struct prompts ended;   /* until the loop calls `done` */
-    struct turns turns;
+    struct past_turns turns;
     bool next_needs_space;
 
     struct view view;

@@ -143,9 +143,17 @@ bool terminal_open(struct terminal *terminal, struct problem *problem)
     return true;
 }
 
+/* Flushes with a short wait, in the moment before an exit or a stop. */
+static void drain(struct terminal *terminal)
+{
+    int64_t deadline = now_ms() + DRAIN_MS;
+    while (terminal_flush(terminal) && terminal->output.len > 0 && now_ms() < deadline)
+        poll(&(struct pollfd){.fd = terminal->fd, .events = POLLOUT}, 1, DRAIN_MS / 10);
+}
+
 void terminal_close(struct terminal *terminal)
 {
-    terminal_drain(terminal);
+    drain(terminal);
     rescue.terminal = NULL;
     release(terminal);
     close(terminal->fd);
@@ -154,7 +162,7 @@ void terminal_close(struct terminal *terminal)
 
 void terminal_suspend(struct terminal *terminal)
 {
-    terminal_drain(terminal);
+    drain(terminal);
     release(terminal);
     struct sigaction ours;
     sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
@@ -183,11 +191,4 @@ bool terminal_flush(struct terminal *terminal)
         return errno == EAGAIN || errno == EINTR;
     buf_drop_front(output, (size_t)written);
     return true;
-}
-
-void terminal_drain(struct terminal *terminal)
-{
-    int64_t deadline = now_ms() + DRAIN_MS;
-    while (terminal_flush(terminal) && terminal->output.len > 0 && now_ms() < deadline)
-        poll(&(struct pollfd){.fd = terminal->fd, .events = POLLOUT}, 1, DRAIN_MS / 10);
 }

@@ -26,5 +26,3 @@ void terminal_suspend(struct terminal *terminal);
 bool terminal_measure(struct terminal *terminal);
 /* Writes as much of `output` as it takes. False if the terminal is gone. */
 bool terminal_flush(struct terminal *terminal);
-/* The same, with a short wait. Only for the moment before an exit or a stop. */
-void terminal_drain(struct terminal *terminal);

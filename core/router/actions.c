@@ -9,9 +9,9 @@
 #include "core/router/freshness.h"
 #include "core/router/jobs.h"
 #include "core/router/journal.h"
+#include "core/router/page.h"
 #include "core/router/peers.h"
 #include "core/router/record.h"
-#include "core/router/reply.h"
 #include "core/router/run.h"
 #include "core/router/status.h"
 #include "core/router/waiter.h"
@@ -236,7 +236,7 @@ static bool send_page(struct call *call, const struct run *run)
     json_object *reply = new_reply(fields->id, OUTCOME_OK, NULL);
     js_set_string(reply, "job", run->job->id);
     js_set_string(reply, "host", run->name);
-    bool found = reply_page(reply, &data, run_result(run), &fields->page, &call->problem);
+    bool found = page_read(reply, &data, run_result(run), &fields->page, &call->problem);
     if (!fields->reply.stream)
         js_set_base64(reply, "data", data.data, data.len);
     else if (data.len > 0)

@@ -15,7 +15,8 @@
 #define TRIAL_STREAM_LINES 6 /* each must be paged through before y is offered */
 #define TRIAL_SIZE (4 * KIB)
 #define QUEUE_FULL                                                                                           \
-    "64 requests already wait for the operator, which is the limit; batch commands into \"steps\", and send this again once some are answered"
+    "64 requests already wait for the operator, which is the limit; "                                        \
+    "batch commands into \"steps\", and send this again once some are answered"
 
 static void end_unapproved(struct job *job, const struct prompt_reply *reply)
 {
@@ -26,9 +27,9 @@ static void end_unapproved(struct job *job, const struct prompt_reply *reply)
     } else if (reply->end == PROMPT_CROWDED_OUT) {
         job_end_unstarted(job, OUTCOME_REFUSED, QUEUE_FULL);
     } else if (reply->no_secret) {
-        job_end_unstarted(
-            job, OUTCOME_DENIED,
-            "the secret was left empty or cancelled, so nothing ran; ask the operator before sending it again");
+        job_end_unstarted(job, OUTCOME_DENIED,
+                          "the secret was left empty or cancelled, so nothing ran; "
+                          "ask the operator before sending it again");
     } else {
         problem_set(&why, "the operator denied it%s%s", reply->message ? ", saying: " : "",
                     reply->message ? reply->message : "");

@@ -1,5 +1,4 @@
-/* A line is in the file when audit_write returns. Within a second it is on disk, and the head is in syslog.
- */
+/* A line is in the file when audit_write returns; within a second on disk, with the head in syslog. */
 #include "core/router/audit.h"
 
 #include "core/base/clock.h"

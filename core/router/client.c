@@ -240,8 +240,7 @@ static bool find_line_end(struct connection *connection)
     return newline != NULL;
 }
 
-/* Hands over the next line, or drops a piece of one that is too long. Returns false if it needs more input.
- */
+/* Hands over the next line, or drops a piece of one that is too long. False if it needs more input. */
 static bool serve_line(struct client *client)
 {
     struct connection *connection = client->connection;

@@ -6,8 +6,7 @@
 
 #include "core/router/job.h"
 
-/* Makes the folder, and removes files that no host can answer for any more. Returns its path, or NULL with a
- * problem. */
+/* Makes the folder, and removes files that no host can answer for any more. Its path, or NULL. */
 char *journal_open(struct problem *problem);
 /* Notes each run's last leg. Comes before those gates are told to run. */
 bool journal_starts(struct job *job, struct run *const *runs, size_t count, struct problem *problem);

@@ -27,7 +27,7 @@ struct listener {
     int lock_fd;
     struct evconnlistener *socket;
     struct event *resume;
-    struct account operator;
+    struct account owner;  /* the operator */
     struct account client; /* the operator again, without --client */
     listener_admitted *admitted;
     listener_refused *refused;
@@ -77,8 +77,7 @@ static void on_connection(struct evconnlistener *socket UNUSED, evutil_socket_t 
         return;
     }
     struct asker asker = {.pid = peer.pid, .uid = peer.uid};
-    const struct account *account =
-        peer.uid == listener->operator.uid ? &listener->operator: & listener->client;
+    const struct account *account = peer.uid == listener->owner.uid ? &listener->owner : &listener->client;
     if (peer.uid != account->uid) {
         close(fd);
         listener->refused(listener->arg, &asker);
@@ -106,9 +105,9 @@ static void on_resume(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
 static bool find_accounts(struct listener *listener, const char *client_user, struct problem *problem)
 {
     const struct passwd *entry = getpwuid(geteuid());
-    listener->operator.uid = geteuid();
-    snprintf(listener->operator.name, NAME_SIZE, "%s", entry ? entry->pw_name : "the operator");
-    listener->client = listener->operator;
+    listener->owner.uid = geteuid();
+    snprintf(listener->owner.name, NAME_SIZE, "%s", entry ? entry->pw_name : "the operator");
+    listener->client = listener->owner;
     if (!client_user)
         return true;
     entry = getpwnam(client_user);
@@ -197,7 +196,7 @@ struct listener *listener_open(struct event_base *base, const char *path, const 
 
 char *listener_closed_folder(const struct listener *listener)
 {
-    if (listener->client.uid == listener->operator.uid)
+    if (listener->client.uid == listener->owner.uid)
         return NULL;
     char *folder = realpath(listener->address.sun_path, NULL);
     for (char *slash = NULL; folder && (slash = strrchr(folder, '/'));) {

@@ -34,8 +34,7 @@ static void recount(struct job *job, size_t before, const struct capture *captur
     job->router->kept_output += capture_kept(capture) - before;
 }
 
-/* Hosts that differ only in what is dropped must not fold, so a stream is hashed once it outgrows the limit.
- */
+/* Hosts that differ only in what is dropped must not fold, so a stream past the limit is hashed. */
 static void fit_to_limit(const struct job *job, struct stream *stream, bool is_about_to_lose)
 {
     struct capture *capture = &stream->capture;
@@ -62,8 +61,7 @@ int output_compare(const struct stream *one, const struct stream *other)
     return strcmp(hex[0], hex[1]);
 }
 
-/* Applies the job's limit to its streams until the router keeps at most `enough`. Returns the largest's size.
- */
+/* Cuts the job's streams to its limit until the router keeps at most `enough`. Returns the largest size. */
 static size_t shrink_streams(struct job *job, size_t enough)
 {
     size_t largest = 0;

@@ -196,7 +196,7 @@ static bool names_login_user(const struct run *run)
     return named;
 }
 
-static void ask_operator(struct run *run, bool for_all)
+static void ask_for_password(struct run *run, bool for_all)
 {
     struct job *job = run->job;
     struct passwords *passwords = job->passwords;
@@ -230,7 +230,7 @@ static void serve_question(struct run *run)
     else if (known)
         reply(run, known);
     else
-        ask_operator(run, shares);
+        ask_for_password(run, shares);
 }
 
 void password_advance(struct job *job)

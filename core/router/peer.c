@@ -16,53 +16,6 @@
 #define LONGEST_RETRY_MS 60000
 #define STABLE_MS 30000
 
-void channel_enter(struct channel *channel, struct channel_list *list)
-{
-    channel_close(channel);
-    channel->list = list;
-    TAILQ_INSERT_TAIL(list, channel, next);
-}
-
-void channel_close(struct channel *channel)
-{
-    if (channel->list)
-        TAILQ_REMOVE(channel->list, channel, next);
-    *channel = (struct channel){.handler = channel->handler};
-}
-
-void channels_fail(struct channel_list *list, const struct link_failure *failure)
-{
-    /* Those that a handler opens anew stay. */
-    struct channel_list failed = TAILQ_HEAD_INITIALIZER(failed);
-    while (!TAILQ_EMPTY(list))
-        channel_enter(TAILQ_FIRST(list), &failed);
-    for (struct channel *channel = NULL; (channel = TAILQ_FIRST(&failed));) {
-        channel_close(channel);
-        channel->handler->on_down(channel, failure);
-    }
-}
-
-void channel_renumber(struct channel *channel)
-{
-    channel->number = ++channel->peer->last_number;
-}
-
-struct evbuffer *channel_output(struct channel *channel)
-{
-    return link_output(channel->peer->link);
-}
-
-void channel_flush(struct channel *channel)
-{
-    link_flush(channel->peer->link);
-}
-
-void channel_send(struct channel *channel, enum frame_type type)
-{
-    frame_write_empty(channel_output(channel), type, channel->number);
-    channel_flush(channel);
-}
-
 static void tell_channels(struct peer *peer, bool came_up)
 {
     struct channel *next = NULL;
@@ -75,8 +28,7 @@ static void tell_channels(struct peer *peer, bool came_up)
 static void drop_link(struct peer *peer, const struct link_failure *failure)
 {
     replace_string(&peer->failure, failure->message);
-    if (peer->link)
-        link_free(peer->link);
+    link_free(peer->link);
     if (peer->grant_count > 0)
         console_status_changed(peer->router->console);
     peer->link = NULL;
@@ -90,13 +42,14 @@ static void go_down(struct peer *peer, enum outcome outcome, enum greeting gate,
 {
     int64_t age = now_ms() - peer->attempt_ms;
     bool was_up = peer->state == PEER_UP;
-    bool lacks_gate = gate == GREETING_NO_GATE || gate == GREETING_OTHER_VERSION;
-    peer->slow = !was_up && age >= SLOW_FAILURE_MS && outcome != OUTCOME_HOST_KEY && !lacks_gate;
+    const struct link_failure failure = {outcome, gate, message};
+    peer->slow = !was_up && age >= SLOW_FAILURE_MS && outcome != OUTCOME_HOST_KEY &&
+                 !link_failure_needs_gate(&failure);
     if (was_up && age >= STABLE_MS)
         peer->retries_left = RETRIES;
     bool may_heal = (outcome == OUTCOME_UNREACHABLE || peer->slow) && !route_is_local(peer->route);
     bool is_known = peer->hello.gate[0] != '\0' || peer->slow;
-    drop_link(peer, &(struct link_failure){outcome, gate, message});
+    drop_link(peer, &failure);
     if (peer->state == PEER_DOWN && may_heal && is_known && peer->retries_left > 0) {
         int64_t delay = (int64_t)FIRST_RETRY_MS << (RETRIES - peer->retries_left--);
         timer_start(peer->timer, MIN(delay, LONGEST_RETRY_MS));
@@ -188,7 +141,7 @@ static void on_end(void *arg, const struct link_end *end)
     struct peer *peer = arg;
     struct buf message = {0};
     enum outcome outcome = end->outcome;
-    const char *words = end->message ? end->message : "";
+    const char *words = end->message;
     size_t length = strnlen(words, MOST_WORDS);
     struct evbuffer *input = link_input(peer->link);
     /* nologin and forced commands explain themselves on standard output. */

@@ -1,39 +1,9 @@
-/* The router's end of a link to one gate: its greeting, pings, grants and reconnection. No gate is trusted.
- */
+/* The router's end of a link to one gate, which it distrusts: greeting, pings, grants and reconnection. */
 #pragma once
 
+#include "core/router/channel.h"
 #include "core/router/state.h"
-#include "core/wire/greeting.h"
 #include "transport/link.h"
-
-struct channel;
-TAILQ_HEAD(channel_list, channel);
-
-struct link_failure {
-    enum outcome outcome; /* one that says that nothing ran */
-    enum greeting
-        gate; /* NO_GATE and OTHER_VERSION can be mended by installing; GARBAGE broke the protocol */
-    const char *message;
-};
-
-/* A handler may close or reopen its own channel, and no other. */
-struct channel_handler {
-    void (*on_up)(struct channel *channel);
-    /* The channel is closed by then. */
-    void (*on_down)(struct channel *channel, const struct link_failure *failure);
-    /* Returns false, with a problem, if the frame breaks the protocol; that ends the link. */
-    bool (*on_frame)(struct channel *channel, const struct frame *frame, struct problem *problem);
-    void (*on_drained)(struct channel *channel);
-};
-
-/* One job's use of a link. */
-struct channel {
-    TAILQ_ENTRY(channel) next;
-    const struct channel_handler *handler;
-    struct channel_list *list; /* NULL while closed */
-    struct peer *peer;         /* NULL until its name has been looked up */
-    uint32_t number;           /* the job's on this link; 0 until it has one */
-};
 
 enum peer_state {
     PEER_DOWN,
@@ -80,15 +50,3 @@ void peer_add_grant(struct peer *peer, uint32_t session);
 void peer_revoke(struct peer *peer, uint32_t session);
 /* Has the host drop what it keeps of a job from an earlier link. */
 void peer_release_old_job(struct peer *peer, const struct attach *job);
-
-/* These are for a channel whose link is up. The first gives it a new job number. */
-void channel_renumber(struct channel *channel);
-struct evbuffer *channel_output(struct channel *channel);
-void channel_flush(struct channel *channel);
-void channel_send(struct channel *channel, enum frame_type type);
-
-void channel_enter(struct channel *channel, struct channel_list *list);
-/* Does nothing to a closed one. */
-void channel_close(struct channel *channel);
-/* Closes each channel of the list and calls its on_down. */
-void channels_fail(struct channel_list *list, const struct link_failure *failure);

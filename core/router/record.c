@@ -1,5 +1,6 @@
 #include "core/router/record.h"
 
+#include "core/base/version.h"
 #include "core/request/describe.h"
 #include "core/router/audit.h"
 #include "core/router/fold.h"
@@ -39,6 +40,15 @@ static json_object *job_fields(const struct job *job)
     json_object *fields = js_object();
     js_set_string(fields, "id", job->id);
     return fields;
+}
+
+bool record_start(struct router *router, const char *socket, struct problem *problem)
+{
+    json_object *fields = js_object();
+    js_set_string(fields, "version", FLEETGATE_VERSION);
+    js_set_string(fields, "socket", socket);
+    js_set_string(fields, "client_user", router->options->client_user);
+    return audit_write(router->audit, "start", fields, problem);
 }
 
 bool record_request(struct job *job, struct problem *problem)

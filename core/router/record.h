@@ -3,6 +3,7 @@
 
 #include "core/router/job.h"
 
+bool record_start(struct router *router, const char *socket, struct problem *problem);
 bool record_request(struct job *job, struct problem *problem);
 /* `id` may be NULL. */
 void record_refusal(struct router *router, const struct asker *asker, const char *id, enum outcome outcome,

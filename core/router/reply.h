@@ -5,8 +5,3 @@
 
 /* `fold` is the most output in a folded reply, or 0 for a plain one. A `streamed` reply has no output. */
 void reply_draft(struct draft *draft, const struct job *job, const char *id, size_t fold, bool streamed);
-
-/* Puts a page of the run's output in `data`, and its place in `reply`. Fails if the offset is past the end.
- */
-bool reply_page(json_object *reply, struct buf *data, const struct run *run, const struct page *page,
-                struct problem *problem);

@@ -4,7 +4,6 @@
 #include "core/base/files.h"
 #include "core/base/map.h"
 #include "core/base/text.h"
-#include "core/base/version.h"
 #include "core/base/workers.h"
 #include "core/router/actions.h"
 #include "core/router/audit.h"
@@ -30,6 +29,7 @@
 #define MOST_CLIENTS 512
 #define DISK_THREADS 4
 #define HOUSEKEEPING_MS 10000
+#define STRANGER_PAUSE_MS 60000
 #define MOST_IDS ((size_t)1 << 20)
 
 static void revoke_on_peer(struct peer *peer, void *session)
@@ -121,15 +121,14 @@ static void on_admitted(void *arg, int fd, const struct asker *asker)
     close(fd);
 }
 
-/* Any account can knock when there is a --client, so strangers get a line a minute and cannot fill the log.
- */
+/* With a --client any account can knock, so strangers get a line a minute and cannot fill the log. */
 static void on_refused(void *arg, const struct asker *asker)
 {
     struct router *router = arg;
     struct problem words;
     if (now_ms() < router->next_stranger_ms)
         return;
-    router->next_stranger_ms = now_ms() + 60000;
+    router->next_stranger_ms = now_ms() + STRANGER_PAUSE_MS;
     problem_set(&words,
                 "refused a connection from uid %u, which is neither the operator nor the --client account",
                 (unsigned)asker->uid);
@@ -183,15 +182,6 @@ static void serve(struct router *router, const char *socket)
     event_free(housekeeping);
 }
 
-static bool record_start(struct router *router, const char *socket, struct problem *problem)
-{
-    json_object *fields = js_object();
-    js_set_string(fields, "version", FLEETGATE_VERSION);
-    js_set_string(fields, "socket", socket);
-    js_set_string(fields, "client_user", router->options->client_user);
-    return audit_write(router->audit, "start", fields, problem);
-}
-
 static bool load_files(struct router *router, struct problem *problem)
 {
     const struct router_options *options = router->options;
@@ -234,8 +224,7 @@ static bool open_and_serve(struct router *router, const char *socket, struct pro
         serve(router, socket);
     }
     listener_close(listener);
-    if (router->console)
-        console_close(router->console);
+    console_close(router->console);
     return started;
 }
 
@@ -256,7 +245,6 @@ int router_run(const struct router_options *options)
         return EXIT_USAGE;
     }
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     /* Fixed thresholds give large captures mappings of their own, which go back to the kernel when freed. */
     mallopt(M_MMAP_THRESHOLD, (int)(384 * KIB));
     mallopt(M_TRIM_THRESHOLD, (int)(16 * MIB));
@@ -271,10 +259,8 @@ int router_run(const struct router_options *options)
     if (!served)
         complain_in_lines(problem.text);
 
-    if (router.audit)
-        audit_close(router.audit);
-    if (router.hostsdb)
-        hostsdb_free(router.hostsdb);
+    audit_close(router.audit);
+    hostsdb_free(router.hostsdb);
     freshness_free(router.freshness);
     free(router.journal_folder);
     free(socket);

@@ -172,8 +172,7 @@ static void on_up(struct channel *channel)
 static void on_down_before_start(struct run *run, const struct link_failure *failure, bool may_retry)
 {
     struct job *job = run->job;
-    bool lacks_gate = failure->gate == GREETING_NO_GATE || failure->gate == GREETING_OTHER_VERSION;
-    if (lacks_gate && job->phase == JOB_CONNECTING && !job->install_offered) {
+    if (link_failure_needs_gate(failure) && job->phase == JOB_CONNECTING && !job->install_offered) {
         install_note_need(run, failure);
     } else if (run->state != RUN_CONNECTING && job->phase <= JOB_OFFERING && may_retry &&
                run->reconnections++ == 0) {

@@ -27,7 +27,7 @@ static void test_a_flood_cannot_starve_or_crowd_out_another_client(void **state 
 {
     for (size_t level = 1; level <= ORIGIN_LEVELS; level++) {
         struct origin waiting[QUEUE_LIMIT + 2];
-        struct turns turns = {0};
+        struct past_turns turns = {0};
         flood(waiting, QUEUE_LIMIT + 2, level);
         assert_int_equal(queue_pick_surplus(waiting, QUEUE_LIMIT + 1), QUEUE_LIMIT);
         assert_int_equal(queue_take_turn(&turns, waiting, QUEUE_LIMIT), 0);
@@ -42,7 +42,7 @@ static void test_a_flood_cannot_starve_or_crowd_out_another_client(void **state 
 static void test_two_busy_clients_alternate(void **state UNUSED)
 {
     struct origin waiting[4];
-    struct turns turns = {0};
+    struct past_turns turns = {0};
     flood(waiting, 2, ORIGIN_LEVELS);
     waiting[2] = waiting[3] = neighbour(ORIGIN_CONNECTION);
     for (size_t turn = 0; turn < 3 * (size_t)QUEUE_LIMIT; turn++)
