@@ -10,7 +10,6 @@
 
 #define BLANKS " \t"
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 struct entry {
     char **words; /* the program, then the arguments, where NULL is a placeholder */
@@ -100,8 +99,7 @@ static bool read_line(struct allowlist *list, const char *text, size_t length, s
 struct allowlist *allowlist_parse(const char *text, size_t length, struct problem *problem)
 {
     struct allowlist *list = xcalloc(1, sizeof(*list));
-    const size_t mark = strlen(BYTE_ORDER_MARK);
-    size_t at = length >= mark && memcmp(text, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+    size_t at = text_bom_length(text, length);
     for (size_t number = 1; at < length; number++) {
         const char *end = memchr(text + at, '\n', length - at);
         size_t line_length = end ? (size_t)(end - text) - at : length - at;

@@ -10,8 +10,6 @@
 #include <unistd.h>
 #include <unistr.h>
 
-#define BOM "\xEF\xBB\xBF"
-
 bool document_read(const char *path, bool required, uid_t owner, struct buf *text, struct stat *status,
                    struct problem *problem)
 {
@@ -112,8 +110,7 @@ static json_object *read_object(struct reader *reader, struct problem *problem)
 
 static json_object *parse_mended(const char *text, size_t length, struct problem *problem)
 {
-    size_t skipped = length >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
-    struct reader reader = {allocated(json_tokener_new()), text, length, skipped};
+    struct reader reader = {allocated(json_tokener_new()), text, length, text_bom_length(text, length)};
     json_object *object = check_encoding(&reader, problem) ? read_object(&reader, problem) : NULL;
     json_tokener_free(reader.tokener);
     if (object)

@@ -1,8 +1,7 @@
 #include "hostsdb/hostsdb.h"
 
-#include "core/base/files.h"
 #include "core/base/map.h"
-#include "core/base/text.h"
+#include "core/base/paths.h"
 #include "hostsdb/document.h"
 #include "hostsdb/hostname.h"
 #include "hostsdb/policy.h"
@@ -41,13 +40,10 @@ static bool get_note(json_object *fields, const char *key, const char **value, s
     json_object *note = NULL;
     if (!js_get(fields, key, json_type_string, &note, problem))
         return false;
-    if (json_object_get_string_len(note) == 0)
-        return true;
-    struct buf plain = {0};
-    text_escape(&plain, json_object_get_string(note), (size_t)json_object_get_string_len(note));
-    *value = json_object_get_string(
-        js_set(fields, key, js_text(plain.data, text_cut(plain.data, plain.len, TEXT_LIMIT))));
-    buf_free(&plain);
+    size_t length = (size_t)json_object_get_string_len(note);
+    if (length > 0)
+        *value = json_object_get_string(
+            js_set(fields, key, js_escaped(json_object_get_string(note), length, TEXT_LIMIT)));
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "hostsdb/notes.h"
 
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "hostsdb/hostname.h"
 
 #include <errno.h>

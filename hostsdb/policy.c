@@ -1,6 +1,6 @@
 #include "hostsdb/policy.h"
 
-#include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/base/strlist.h"
 #include "hostsdb/document.h"
 

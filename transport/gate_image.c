@@ -2,6 +2,7 @@
 
 #include "core/base/files.h"
 #include "core/base/map.h"
+#include "core/base/paths.h"
 #include "core/base/version.h"
 #include "hostsdb/hostname.h"
 #include "transport/script.h"

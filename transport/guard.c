@@ -1,6 +1,7 @@
 #include "transport/guard.h"
 
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "transport/openssh.h"
 
 #include <err.h>

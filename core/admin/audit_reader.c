@@ -1,6 +1,6 @@
 #include "core/admin/audit_reader.h"
 
-#include "core/base/files.h"
+#include "core/base/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 
 #include "core/base/broker_protocol.h"
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "hostsdb/allowlist.h"
 #include "hostsdb/broker_file.h"
 #include "transport/script.h"

@@ -1,6 +1,6 @@
 #include "core/admin/survey.h"
 
-#include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/wire/greeting.h"
 #include "hostsdb/policy.h"
 #include "transport/shell.h"

@@ -27,3 +27,5 @@ const char *buf_text(const struct buf *buf) NEVER_NULL;
 /* Hands the text to the caller, and leaves the buffer empty. */
 char *buf_take(struct buf *buf) NEVER_NULL;
 void buf_free(struct buf *buf);
+/* Zeroes it, then frees it. Growing may have left copies, so reserve the room for a secret at once. */
+void buf_wipe(struct buf *buf);

@@ -2,56 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static char *user_path(const char *variable, const char *in_home, const char *name, struct problem *problem)
-{
-    const char *folder = getenv(variable);
-    const char *home = getenv("HOME");
-    const char *slash = name[0] ? "/" : "";
-    if (folder && folder[0] == '/')
-        return xasprintf("%s/fleetgate%s%s", folder, slash, name);
-    if (home && home[0] == '/')
-        return xasprintf("%s/%s/fleetgate%s%s", home, in_home, slash, name);
-    problem_set(problem, "neither HOME nor %s names a folder; set HOME", variable);
-    return NULL;
-}
-
-char *config_path(const char *name, struct problem *problem)
-{
-    return user_path("XDG_CONFIG_HOME", ".config", name, problem);
-}
-
-char *state_path(const char *name, struct problem *problem)
-{
-    return user_path("XDG_STATE_HOME", ".local/state", name, problem);
-}
-
-char *socket_path(const char *option)
-{
-    const char *chosen = option ? option : getenv("FLEETGATE_SOCKET");
-    if (chosen && chosen[0])
-        return xstrdup(chosen);
-    char runtime[32];
-    snprintf(runtime, sizeof(runtime), "/run/user/%u", (unsigned)getuid());
-    if (access(runtime, F_OK) == 0)
-        return xasprintf("%s/fleetgate/socket", runtime);
-    return xasprintf("/tmp/fleetgate-%u/socket", (unsigned)getuid());
-}
-
-char *program_path(const char *relative)
-{
-    char program[PATH_MAX];
-    ssize_t length = readlink("/proc/self/exe", program, sizeof(program));
-    const char *slash = length > 0 ? memrchr(program, '/', (size_t)length) : NULL;
-    return slash ? xasprintf("%.*s/%s", (int)(slash - program), program, relative) : NULL;
-}
 
 static bool make_folders(const char *path)
 {
@@ -116,12 +73,26 @@ bool write_all(int fd, const void *data, size_t length)
     return true;
 }
 
+/* The new name too must outlast a crash. Not every file system can promise that, which is no failure. */
+static void sync_folder_of(const char *path)
+{
+    char *copy = xstrdup(path);
+    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
+    free(copy);
+}
+
 bool replace_file(const char *path, const void *data, size_t length, struct problem *problem)
 {
     char *temporary = xasprintf("%s.XXXXXX", path);
     int fd = mkostemp(temporary, O_CLOEXEC);
     bool replaced = fd >= 0 && write_all(fd, data, length) && fsync(fd) == 0 && rename(temporary, path) == 0;
-    if (!replaced)
+    if (replaced)
+        sync_folder_of(path);
+    else
         problem_set(problem, "cannot write %s: %s", path, strerror(errno));
     if (fd >= 0 && !replaced)
         unlink(temporary);

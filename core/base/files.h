@@ -1,20 +1,10 @@
-/* Where fleetgate keeps things, and whole-file reads and writes. These block, so they suit small local files.
- */
+/* Whole-file reads and writes. These block, so they suit small local files. */
 #pragma once
 
 #include "core/base/buf.h"
 #include "core/base/problem.h"
 
 #include <sys/types.h>
-
-/* Each returns a new string. The first two give NULL, with a problem, if neither XDG_* nor HOME is absolute.
- */
-char *config_path(const char *name, struct problem *problem); /* ~/.config/fleetgate/NAME */
-char *state_path(const char *name, struct problem *problem);  /* ~/.local/state/fleetgate/NAME */
-/* `option` (from --socket, or NULL), else FLEETGATE_SOCKET, else the default for this uid. */
-char *socket_path(const char *option) NEVER_NULL;
-/* `relative` from the folder of the running program. NULL if /proc does not tell where that is. */
-char *program_path(const char *relative);
 
 /* Makes the folder and its parents with mode 0700. Fails unless it is this user's; closes it to others. */
 bool make_private_folder(const char *path, struct problem *problem);

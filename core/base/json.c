@@ -260,6 +260,15 @@ json_object *js_text(const char *text, size_t length)
     return value;
 }
 
+json_object *js_escaped(const char *text, size_t length, size_t most)
+{
+    struct buf plain = {0};
+    text_escape(&plain, text, text_cut(text, length, most + 4));
+    json_object *value = js_text(plain.data, text_cut(plain.data, plain.len, most));
+    buf_free(&plain);
+    return value;
+}
+
 json_object *js_set(json_object *object, const char *key, json_object *value)
 {
     if (json_object_object_add(object, key, value) != 0)
@@ -303,5 +312,15 @@ json_object *js_strings(char *const *items, size_t count)
     json_object *array = js_array();
     for (size_t i = 0; i < count; i++)
         js_append(array, js_text(items[i], strlen(items[i])));
+    return array;
+}
+
+json_object *js_words(const char *line)
+{
+    json_object *array = js_array();
+    for (size_t length = 0; *(line += strspn(line, " \t\n")); line += length) {
+        length = strcspn(line, " \t\n");
+        js_append(array, js_text(line, length));
+    }
     return array;
 }

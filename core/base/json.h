@@ -53,6 +53,8 @@ bool js_check_keys(json_object *object, const char *const *known, struct problem
 json_object *js_object(void) NEVER_NULL;
 json_object *js_array(void) NEVER_NULL;
 json_object *js_text(const char *text, size_t length) NEVER_NULL;
+/* A string that passes js_check_plain: escaped, and cut to `most` bytes. */
+json_object *js_escaped(const char *text, size_t length, size_t most) NEVER_NULL;
 json_object *js_set(json_object *object, const char *key, json_object *value);
 json_object *js_append(json_object *array, json_object *value);
 void js_set_string(json_object *object, const char *key, const char *text);
@@ -60,3 +62,5 @@ void js_set_int(json_object *object, const char *key, int64_t value);
 void js_set_bool(json_object *object, const char *key, bool value);
 void js_set_base64(json_object *object, const char *key, const void *data, size_t length);
 json_object *js_strings(char *const *items, size_t count) NEVER_NULL;
+/* The words of a line, split at white space alone. */
+json_object *js_words(const char *line) NEVER_NULL;

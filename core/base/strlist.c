@@ -20,6 +20,12 @@ void strlist_add(struct strlist *list, const char *text)
     strlist_adopt(list, xstrdup(text));
 }
 
+void strlist_add_all(struct strlist *list, char *const *words)
+{
+    for (; words && *words; words++)
+        strlist_add(list, *words);
+}
+
 void strlist_free(struct strlist *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -11,6 +11,8 @@ struct strlist {
 };
 
 void strlist_add(struct strlist *list, const char *text);
+/* `words` ends with NULL, or is NULL. */
+void strlist_add_all(struct strlist *list, char *const *words);
 /* As strlist_add, but the list takes over the allocation. */
 void strlist_adopt(struct strlist *list, char *text);
 void strlist_free(struct strlist *list);

@@ -35,6 +35,12 @@ bool text_is_utf8(const char *text, size_t length)
     return !find_broken_byte(text, length);
 }
 
+size_t text_bom_length(const char *text, size_t length)
+{
+    static const char mark[] = "\xEF\xBB\xBF";
+    return length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
+}
+
 bool char_is_hidden(uint32_t character)
 {
     if (character < 0x80)

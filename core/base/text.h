@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 bool text_is_utf8(const char *text, size_t length);
+/* Of the byte order mark that some editors put first; 0 without one. */
+size_t text_bom_length(const char *text, size_t length);
 
 /* A control character other than tab, or one that is invisible or changes direction (C6). */
 bool char_is_hidden(uint32_t character);

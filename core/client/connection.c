@@ -1,7 +1,8 @@
 #include "core/client/connection.h"
 
 #include "core/base/encode.h"
-#include "core/base/files.h"
+#include "core/base/packet.h"
+#include "core/base/paths.h"
 #include "core/client/inbox.h"
 #include "core/client/peer.h"
 #include "core/client/reply.h"
@@ -60,14 +61,6 @@ json_object *new_page_request(const char *job, const char *host, bool of_stderr,
     return request;
 }
 
-json_object *new_cancel_request(const char *job)
-{
-    json_object *request = new_request("cancel");
-    js_set_string(request, "job", job);
-    js_set_int(js_set(request, "reply", js_object()), "fold", 1);
-    return request;
-}
-
 struct connection *connection_open(const char *socket_option, struct problem *problem)
 {
     char *path = socket_path(socket_option);
@@ -107,17 +100,8 @@ static ssize_t send_some(int fd, const struct outgoing *outgoing)
 {
     struct iovec rest = {outgoing->line.data + outgoing->sent, outgoing->line.len - outgoing->sent};
     struct msghdr message = {.msg_iov = &rest, .msg_iovlen = 1};
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
-    if (outgoing->source_fd >= 0 && outgoing->sent == 0) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof(control);
-        struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        header->cmsg_len = CMSG_LEN(sizeof(int));
-        memcpy(CMSG_DATA(header), &outgoing->source_fd, sizeof(int));
-    }
-    return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    int source_fd = outgoing->sent == 0 ? outgoing->source_fd : -1;
+    return packet_send(fd, message, source_fd, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void flush(struct connection *connection)
@@ -162,6 +146,15 @@ bool connection_send(struct connection *connection, json_object *request, int so
     STAILQ_INSERT_TAIL(&connection->queue, outgoing, next);
     flush(connection);
     return true;
+}
+
+void connection_cancel_job(struct connection *connection, const char *job)
+{
+    json_object *request = new_request("cancel");
+    js_set_string(request, "job", job);
+    js_set_int(js_set(request, "reply", js_object()), "fold", 1); /* nobody reads the reply */
+    connection_send(connection, request, -1, &(struct problem){0});
+    json_object_put(request);
 }
 
 struct pollfd connection_pollfd(const struct connection *connection)

@@ -22,8 +22,6 @@ json_object *new_request(const char *action) NEVER_NULL;
 /* For up to `length` bytes of a job's output. `host` may be NULL if the job has only one. */
 json_object *new_page_request(const char *job, const char *host, bool of_stderr, uint64_t offset,
                               size_t length) NEVER_NULL;
-/* For a caller that does not read the reply, which is therefore kept small. */
-json_object *new_cancel_request(const char *job) NEVER_NULL;
 
 /* `socket_option` is as for socket_path. NULL with a problem. */
 struct connection *connection_open(const char *socket_option, struct problem *problem);
@@ -34,6 +32,8 @@ void connection_close(struct connection *connection);
 bool connection_send(struct connection *connection, json_object *request, int source_fd,
                      struct problem *problem);
 
+/* Queues a cancel. The job's own reply tells how it ended. */
+void connection_cancel_job(struct connection *connection, const char *job);
 struct pollfd connection_pollfd(const struct connection *connection);
 /* Reads and writes as poll's `revents` allow. */
 void connection_transfer(struct connection *connection, short revents);

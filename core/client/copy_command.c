@@ -35,11 +35,7 @@ static bool set_words(const struct invocation *invocation, const char *name, jso
         return flags_json(name, text, strlen(text), write_step, problem);
     if (strpbrk(text, "\"'\\|&;<>"))
         return fail(problem, "no shell reads --%s; give plain words, or a JSON array of them", name);
-    json_object *words = js_set(write_step, name, js_array());
-    for (size_t length = 0; *(text += strspn(text, " ")); text += length) {
-        length = strcspn(text, " ");
-        js_append(words, js_text(text, length));
-    }
+    js_set(write_step, name, js_words(text));
     return true;
 }
 

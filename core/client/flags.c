@@ -12,8 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WEEK_SECONDS (7UL * 24 * 3600)
-
 bool flags_labels(const struct invocation *invocation, json_object *request, struct problem *problem)
 {
     static const char *const labels[] = {"reason", "session", "requester", "id"};
@@ -22,7 +20,7 @@ bool flags_labels(const struct invocation *invocation, json_object *request, str
         js_set_string(request, labels[i], text && text[0] ? text : NULL);
     }
     uint64_t seconds = 0;
-    if (!option_number(invocation, "time-limit", 1, WEEK_SECONDS, &seconds, problem))
+    if (!option_number(invocation, "time-limit", 1, REQUEST_MOST_SECONDS, &seconds, problem))
         return false;
     if (seconds > 0)
         js_set_int(request, "time_limit", (int64_t)seconds);

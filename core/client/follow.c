@@ -89,10 +89,7 @@ static void take_news(struct follower *follower, json_object *message)
 
 static void cancel(struct follower *follower)
 {
-    struct problem ignored;
-    json_object *request = new_cancel_request(follower->job);
-    connection_send(follower->connection, request, -1, &ignored);
-    json_object_put(request);
+    connection_cancel_job(follower->connection, follower->job);
     follower->cancelled = true;
     follower->deadline = now_ms() + CANCEL_MS;
     clear_progress(follower);

@@ -217,12 +217,8 @@ void calls_cancel(struct calls *calls, json_object *id)
         call = TAILQ_NEXT(call, link);
     if (!call)
         return;
-    if (has_sent_job(call)) {
-        struct problem ignored;
-        json_object *request = new_cancel_request(field_text(call->asked, "id"));
-        connection_send(calls->connection, request, -1, &ignored);
-        json_object_put(request);
-    }
+    if (has_sent_job(call))
+        connection_cancel_job(calls->connection, field_text(call->asked, "id"));
     forget(calls, call);
 }
 

@@ -1,5 +1,6 @@
 #include "core/gate/askpass.h"
 
+#include "core/base/packet.h"
 #include "core/base/text.h"
 #include "core/gate/descriptors.h"
 #include "core/gate/procfs.h"
@@ -39,22 +40,11 @@ union control {
 int askpass_hand_over(const char *address, const char *question)
 {
     struct unix_address gate = abstract_address(address);
-    union control control = {0};
     struct iovec text = {.iov_base = (char *)question, .iov_len = strnlen(question, NAME_SIZE - 1)};
     struct msghdr message = {
-        .msg_name = &gate.name,
-        .msg_namelen = gate.length,
-        .msg_iov = &text,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = CMSG_SPACE(sizeof(int)),
-    };
-    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &(int){STDOUT_FILENO}, sizeof(int));
+        .msg_name = &gate.name, .msg_namelen = gate.length, .msg_iov = &text, .msg_iovlen = 1};
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return fd >= 0 && sendmsg(fd, &message, 0) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return fd >= 0 && packet_send(fd, message, STDOUT_FILENO, 0) >= 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Returns the first descriptor that came, or -1, and closes any other. */

@@ -34,7 +34,7 @@ struct command {
     int errors;
 
     struct feed *feed;
-    struct tap *taps[1 + STEP_MOST_STAGES];
+    struct tap *taps[STEP_MOST_STREAMS];
     size_t errors_passed; /* stages whose early errors have been passed on */
     bool paused;
     bool has_printed;

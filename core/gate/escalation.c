@@ -31,15 +31,9 @@ const char *via_name(enum via via)
     return via == VIA_PKEXEC ? "pkexec" : "sudo";
 }
 
-static void add_words(struct strlist *list, char *const *words)
-{
-    for (; words && *words; words++)
-        strlist_add(list, *words);
-}
-
 static void add_environment(struct strlist *out, const struct strlist *base, const struct strlist *wanted)
 {
-    add_words(out, wanted->items);
+    strlist_add_all(out, wanted->items);
     for (size_t i = 0; i < base->count; i++) {
         size_t name = strcspn(base->items[i], "=") + 1;
         bool replaced = false;
@@ -102,7 +96,7 @@ static bool add_env_wrapper(struct plan *plan, const char *cwd, const struct str
         strlist_add(&plan->argv, "-C");
         strlist_add(&plan->argv, cwd);
     }
-    add_words(&plan->argv, variables->items);
+    strlist_add_all(&plan->argv, variables->items);
     return true;
 }
 
@@ -122,7 +116,7 @@ static bool plan_escalated(struct plan *plan, struct runtime *runtime, const str
 
     const struct strlist *variables = for_step ? &step->env : &none;
     if (plan->via == VIA_SUDO) {
-        add_words(&plan->argv, variables->items);
+        strlist_add_all(&plan->argv, variables->items);
         variables = &none;
     }
     plan->program_at = plan->argv.count;
@@ -133,7 +127,7 @@ static bool plan_escalated(struct plan *plan, struct runtime *runtime, const str
         !add_env_wrapper(plan, closed_cwd ? step->cwd : NULL, variables, problem))
         return false;
     strlist_add(&plan->argv, launch->path); /* absolute, so never taken for an option or a variable */
-    add_words(&plan->argv, launch->argv + 1);
+    strlist_add_all(&plan->argv, launch->argv + 1);
     return true;
 }
 
@@ -150,7 +144,7 @@ bool plan_stage(struct plan *plan, struct runtime *runtime, const struct step *s
         return plan_escalated(plan, runtime, step, launch, problem);
     plan->path = xstrdup(launch->path);
     plan->no_new_privs = launch->rights == RIGHTS_OF_USER || !step->privileged;
-    add_words(&plan->argv, launch->argv);
+    strlist_add_all(&plan->argv, launch->argv);
     add_environment(&plan->environment, &runtime->environment, &step->env);
     return true;
 }
@@ -167,7 +161,7 @@ void plan_probe(const struct plan *plan, struct strlist *argv)
 {
     add_opening(plan, false, argv);
     strlist_add(argv, "-l");
-    add_words(argv, plan->argv.items + plan->program_at);
+    strlist_add_all(argv, plan->argv.items + plan->program_at);
 }
 
 void plan_kill(const struct plan *plan, pid_t group, struct strlist *argv)

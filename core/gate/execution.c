@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STREAMS (1 + STEP_MOST_STAGES)
-
 struct task {
     struct execution *execution;
     size_t index;
@@ -22,7 +20,7 @@ struct task {
     struct program *programs;
     const struct step_driver *driver;
     void *state;
-    struct mask *masks[STREAMS];
+    struct mask *masks[STEP_MOST_STREAMS];
     bool paused;
     bool wants_data;
     uint64_t data_credit;
@@ -76,9 +74,7 @@ void task_end(struct task *task, const struct step_end *end)
 {
     if (task->ended)
         return;
-    task->end = *end;
-    task->end.file_path = end->file_path ? xstrdup(end->file_path) : NULL;
-    task->end.message = end->message ? xstrdup(end->message) : NULL;
+    task->end = step_end_copy(end);
     end_task(task, OUTCOME_OK, "");
 }
 
@@ -207,9 +203,7 @@ static void start_step(struct execution *execution, size_t index)
 {
     struct task *task = &execution->task;
     const struct step *step = &execution->fields->steps[index];
-    struct program *programs = execution->approved.offer.programs;
-    for (const struct step *earlier = execution->fields->steps; earlier < step; earlier++)
-        programs += step_command_count(earlier);
+    struct program *programs = offer_programs_of(&execution->approved.offer, execution->fields, index);
     *task = (struct task){.execution = execution, .index = index, .step = step, .programs = programs};
 
     struct problem problem;
@@ -234,7 +228,7 @@ static void close_task(struct task *task)
     if (task->driver)
         task->driver->free(task->state);
     task->driver = NULL;
-    for (unsigned stream = 0; stream < STREAMS; stream++) {
+    for (unsigned stream = 0; stream < STEP_MOST_STREAMS; stream++) {
         if (!task->masks[stream])
             continue;
         struct buf rest = {0};

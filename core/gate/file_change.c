@@ -371,9 +371,7 @@ static void free_state(void *state)
     helper_free(change->helper);
     event_free(change->impatience);
     new_text_free(&change->text);
-    if (change->old.data)
-        explicit_bzero(change->old.data, change->old.len);
-    buf_free(&change->old);
+    buf_wipe(&change->old);
     free(change);
 }
 

@@ -1,6 +1,6 @@
 #include "core/gate/file_policy.h"
 
-#include "core/base/files.h"
+#include "core/base/paths.h"
 #include "hostsdb/allowlist.h"
 #include "hostsdb/document.h"
 #include "hostsdb/policy.h"

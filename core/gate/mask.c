@@ -140,20 +140,13 @@ struct mask *mask_new(const struct secret *secret)
     return mask;
 }
 
-static void wipe(struct buf *buf)
-{
-    if (buf->data)
-        explicit_bzero(buf->data, buf->len);
-    buf_free(buf);
-}
-
 static void filter(struct mask *mask, const void *data, size_t length, bool last, struct buf *out)
 {
     struct buf text = {0};
     buf_reserve(&text, mask->held.len + length);
     buf_add(&text, buf_text(&mask->held), mask->held.len);
     buf_add(&text, data, length);
-    wipe(&mask->held);
+    buf_wipe(&mask->held);
 
     size_t shown = 0;
     size_t at = 0;
@@ -174,7 +167,7 @@ static void filter(struct mask *mask, const void *data, size_t length, bool last
     }
     buf_add(out, text.data + shown, at - shown);
     buf_add(&mask->held, text.data + at, text.len - at);
-    wipe(&text);
+    buf_wipe(&text);
 }
 
 void mask_feed(struct mask *mask, const void *data, size_t length, struct buf *out)
@@ -195,7 +188,7 @@ void mask_free(struct mask *mask)
         explicit_bzero(mask->forms[i].text, mask->forms[i].length);
         free(mask->forms[i].text);
     }
-    wipe(&mask->held);
+    buf_wipe(&mask->held);
     explicit_bzero(mask, sizeof(*mask));
     free(mask);
 }

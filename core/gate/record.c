@@ -6,10 +6,9 @@
 #include <string.h>
 
 #define LEAST_LIMIT (16 * KIB)
-#define STREAMS (1 + STEP_MOST_STAGES)
 
 struct kept_step {
-    struct capture *streams[STREAMS];
+    struct capture *streams[STEP_MOST_STREAMS];
     bool ended;
     struct step_end end;
 };
@@ -39,7 +38,7 @@ static void halve(struct record *record)
 {
     record->limit /= 2;
     for (size_t step = 0; step < REQUEST_MOST_STEPS; step++) {
-        for (size_t stream = 0; record->steps[step] && stream < STREAMS; stream++) {
+        for (size_t stream = 0; record->steps[step] && stream < STEP_MOST_STREAMS; stream++) {
             struct capture *capture = record->steps[step]->streams[stream];
             if (!capture)
                 continue;
@@ -69,9 +68,7 @@ void record_step_end(struct record *record, size_t step, const struct step_end *
     struct kept_step *kept = step_at(record, step);
     step_end_free(&kept->end);
     kept->ended = true;
-    kept->end = *end;
-    kept->end.file_path = end->file_path ? xstrdup(end->file_path) : NULL;
-    kept->end.message = end->message && end->message[0] ? xstrdup(end->message) : NULL;
+    kept->end = step_end_copy(end);
 }
 
 static void replay_stream(const struct capture *capture, struct frame frame, struct evbuffer *output)
@@ -94,7 +91,7 @@ void record_replay(const struct record *record, uint32_t job, struct evbuffer *o
 {
     for (uint8_t step = 0; step < REQUEST_MOST_STEPS; step++) {
         const struct kept_step *kept = record->steps[step];
-        for (uint8_t stream = 0; kept && stream < STREAMS; stream++)
+        for (uint8_t stream = 0; kept && stream < STEP_MOST_STREAMS; stream++)
             if (kept->streams[stream])
                 replay_stream(kept->streams[stream],
                               (struct frame){.job = job, .step = step, .stream = stream}, output);
@@ -109,7 +106,7 @@ void record_free(struct record *record)
         struct kept_step *kept = record->steps[step];
         if (!kept)
             continue;
-        for (size_t stream = 0; stream < STREAMS; stream++) {
+        for (size_t stream = 0; stream < STEP_MOST_STREAMS; stream++) {
             if (!kept->streams[stream])
                 continue;
             *record->kept -= capture_kept(kept->streams[stream]);

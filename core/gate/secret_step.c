@@ -2,6 +2,7 @@
 
 #include "core/base/broker_protocol.h"
 #include "core/base/files.h"
+#include "core/base/packet.h"
 #include "core/base/text.h"
 #include "core/gate/command_step.h"
 #include "core/gate/descriptors.h"
@@ -98,12 +99,10 @@ static bool check_step(const struct runtime *runtime, const struct step *step, c
 bool secret_step_check(const struct runtime *runtime, const struct request_fields *fields, size_t first_step,
                        struct offer *offer, struct problem *problem)
 {
-    const struct program *programs = offer->programs;
-    for (size_t i = 0; i < fields->step_count; i++) {
+    for (size_t i = first_step; i < fields->step_count; i++) {
         const struct step *step = &fields->steps[i];
-        if (i >= first_step && step->kind == STEP_COMMAND && step->takes_secret)
-            return check_step(runtime, step, programs->path, offer, problem);
-        programs += step_command_count(step);
+        if (step->kind == STEP_COMMAND && step->takes_secret)
+            return check_step(runtime, step, offer_programs_of(offer, fields, i)->path, offer, problem);
     }
     return true;
 }
@@ -115,18 +114,9 @@ static bool hand_over(const struct secret_step *state, int socket)
     const struct text *input = &task_step(state->task)->input;
     struct iovec parts[] = {{(char *)secret->data, secret->len}, {(char *)"\n", 1}};
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
-    if (!task_request(state->task)->secret_on_fd)
-        return sendmsg(socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
-
-    int fd = sealed_input(input->data, input->len);
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
-    packet.msg_control = control;
-    packet.msg_controllen = sizeof(control);
-    struct cmsghdr *header = CMSG_FIRSTHDR(&packet);
-    *header =
-        (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(header), &fd, sizeof(fd));
-    bool sent = fd >= 0 && sendmsg(socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
+    bool with_input = task_request(state->task)->secret_on_fd;
+    int fd = with_input ? sealed_input(input->data, input->len) : -1;
+    bool sent = (fd >= 0 || !with_input) && packet_send(socket, packet, fd, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
     close_slot(&fd);
     return sent;
 }
@@ -195,8 +185,7 @@ static void wrap_first_stage(struct secret_step *state, enum rights rights)
 {
     struct launch *first = &state->stages[0];
     strlist_add(&state->argv, first->path);
-    for (char *const *word = first->argv + 1; *word; word++)
-        strlist_add(&state->argv, *word);
+    strlist_add_all(&state->argv, first->argv + 1);
     *first = (struct launch){.path = state->argv.items[0], .argv = state->argv.items, .rights = rights};
 }
 
@@ -217,11 +206,8 @@ static void start_brokered(struct secret_step *state, struct command_spec *spec)
     strlist_add(&state->argv, BROKER_PROTOCOL);
     strlist_add(&state->argv, task_request(state->task)->secret_on_fd ? "fd" : "stdin");
     /* Of two values for one name, the broker keeps the later. */
-    const struct strlist *variables[] = {&task_runtime(state->task)->environment,
-                                         &task_step(state->task)->env};
-    for (size_t list = 0; list < COUNT_OF(variables); list++)
-        for (size_t i = 0; i < variables[list]->count; i++)
-            strlist_add(&state->argv, variables[list]->items[i]);
+    strlist_add_all(&state->argv, task_runtime(state->task)->environment.items);
+    strlist_add_all(&state->argv, task_step(state->task)->env.items);
     wrap_first_stage(state, RIGHTS_OF_BROKER);
 
     state->brokered = true;

@@ -1,6 +1,7 @@
 #include "core/gate/spool.h"
 
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/gate/record.h"
 
 #include <dirent.h>
@@ -78,11 +79,6 @@ static bool keep(struct spool *spool, char *path, const void *data, size_t lengt
         (path || fail(problem, "HOME is not set")) && make_private_folder(spool->folder, problem) &&
         (remove_expired(spool) + length <= SPOOL_LIMIT || fail(problem, "%s is full", spool->folder)) &&
         replace_file(path, data, length, problem);
-    int folder = kept ? open(spool->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    if (folder >= 0) {
-        fsync(folder); /* the name too must outlast a reboot */
-        close(folder);
-    }
     free(path);
     return kept;
 }

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define DEFAULT_TIME_LIMIT 3600
-#define WEEK (7L * 24 * 3600)
 #define MOST_HOSTS 4096
 #define MOST_FOLDED (8 * MIB)
 #define MOST_IN_PAGE MIB
@@ -114,7 +113,7 @@ static bool read_reply_options(json_object *json, struct reply_options *options,
     json_object *reply = NULL;
     options->within_ms = -1;
     return read_object(json, "reply", keys, &reply, problem) &&
-           js_get_int(reply, "within_ms", 0, WEEK * 1000, &options->within_ms, problem) &&
+           js_get_int(reply, "within_ms", 0, REQUEST_MOST_SECONDS * 1000, &options->within_ms, problem) &&
            read_size(reply, "fold", 1, MOST_FOLDED, &options->fold, problem) &&
            js_get_bool(reply, "stream", &options->stream, problem) &&
            js_get_bool(reply, "progress", &options->progress, problem);
@@ -269,7 +268,7 @@ static bool read_exec(json_object *json, struct request_fields *fields, struct p
     int64_t time_limit = DEFAULT_TIME_LIMIT;
     if (!read_steps(json, fields, problem) || !read_secret(json, fields, problem) ||
         !read_rollout(json, &fields->rollout, problem) ||
-        !js_get_int(json, "time_limit", 1, WEEK, &time_limit, problem) ||
+        !js_get_int(json, "time_limit", 1, REQUEST_MOST_SECONDS, &time_limit, problem) ||
         !js_get_bool(json, "forward_agent", &fields->forward_agent, problem))
         return false;
     fields->time_limit = (unsigned)time_limit;

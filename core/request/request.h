@@ -7,6 +7,7 @@
 
 #define REQUEST_LIMIT MIB
 #define REQUEST_MOST_STEPS 64
+#define REQUEST_MOST_SECONDS (7L * 24 * 3600)
 #define REQUEST_ID_LIMIT 128
 
 enum action {

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define STEP_MOST_STAGES 32
+#define STEP_MOST_STREAMS (1 + STEP_MOST_STAGES) /* stdout, and each stage's stderr */
 #define SECRET_MARKER "{{secret}}"
 
 enum step_kind {

@@ -22,11 +22,7 @@ static bool fail_with_split(const char *cause, const char *line, const char *wha
                     "%s. Send each word on its own in \"argv\"; for pipes use \"pipeline\", such as "
                     "[[\"dmesg\"],[\"tail\"]], and for a sequence use \"steps\"",
                     cause);
-    json_object *words = js_array();
-    for (size_t length = 0; *(line += strspn(line, " \t\n")); line += length) {
-        length = strcspn(line, " \t\n");
-        js_append(words, js_text(line, length));
-    }
+    json_object *words = js_words(line);
     problem_set(problem, "%s. Send \"%s\": %s", cause, is_trial ? what : "argv", js_print(words, NULL));
     json_object_put(words);
     return false;

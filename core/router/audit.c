@@ -2,7 +2,7 @@
 #include "core/router/audit.h"
 
 #include "core/base/clock.h"
-#include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/base/workers.h"
 #include "core/router/audit_file.h"
 

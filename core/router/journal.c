@@ -1,6 +1,7 @@
 #include "core/router/journal.h"
 
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/router/run.h"
 #include "hostsdb/hostname.h"
 #include "hostsdb/hostset.h"

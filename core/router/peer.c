@@ -1,6 +1,6 @@
 #include "core/router/peer.h"
 
-#include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/base/text.h"
 
 #include <stdlib.h>

@@ -3,6 +3,7 @@
 #include "core/base/command.h"
 #include "core/base/files.h"
 #include "core/base/map.h"
+#include "core/base/paths.h"
 #include "core/base/text.h"
 #include "core/base/workers.h"
 #include "core/router/actions.h"

@@ -1,7 +1,5 @@
 #include "core/wire/messages.h"
 
-#include "core/base/text.h"
-
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,15 +12,11 @@ static void send_json(struct evbuffer *output, enum frame_type type, uint32_t jo
     frame_write_json(output, (struct frame){.type = type, .job = job}, json);
 }
 
-/* Writes free text so that the reader's checks pass: escaped, and cut to `most` bytes. */
+/* Writes free text so that the reader's checks pass. */
 static void set_plain(json_object *json, const char *key, const char *text, size_t most)
 {
-    if (!text || text[0] == '\0')
-        return;
-    struct buf plain = {0};
-    text_escape(&plain, text, strnlen(text, most + 4));
-    js_set(json, key, js_text(plain.data, text_cut(plain.data, plain.len, most)));
-    buf_free(&plain);
+    if (text && text[0] != '\0')
+        js_set(json, key, js_escaped(text, strlen(text), most));
 }
 
 static bool get_text(json_object *json, const char *key, char *text, size_t size, struct problem *problem)
@@ -134,6 +128,14 @@ size_t request_program_count(const struct request *request)
     for (size_t i = 0; i < fields->step_count; i++)
         count += step_command_count(&fields->steps[i]);
     return count;
+}
+
+struct program *offer_programs_of(const struct offer *offer, const struct request_fields *fields, size_t step)
+{
+    struct program *programs = offer->programs;
+    for (size_t i = 0; i < step; i++)
+        programs += step_command_count(&fields->steps[i]);
+    return programs;
 }
 
 void offer_write(struct evbuffer *output, uint32_t job, const struct offer *offer)
@@ -334,6 +336,14 @@ bool step_end_read(const struct frame *frame, struct step_end *end, struct probl
     if (!valid)
         step_end_free(end);
     return finish(json, valid);
+}
+
+struct step_end step_end_copy(const struct step_end *end)
+{
+    struct step_end copy = *end;
+    copy.file_path = end->file_path ? xstrdup(end->file_path) : NULL;
+    copy.message = end->message ? xstrdup(end->message) : NULL;
+    return copy;
 }
 
 void step_end_free(struct step_end *end)

@@ -54,6 +54,9 @@ struct offer {
     size_t program_count;
 };
 size_t request_program_count(const struct request *request);
+/* Where the programs of one step begin. */
+struct program *offer_programs_of(const struct offer *offer, const struct request_fields *fields,
+                                  size_t step);
 void offer_write(struct evbuffer *output, uint32_t job, const struct offer *offer);
 bool offer_read(const struct frame *frame, const struct request *request, struct offer *offer,
                 struct problem *problem);
@@ -106,7 +109,8 @@ struct step_end {
 struct step_end step_end_not_started(size_t stage_count, const char *why);
 void step_end_write(struct evbuffer *output, uint32_t job, size_t step, const struct step_end *end);
 bool step_end_read(const struct frame *frame, struct step_end *end, struct problem *problem);
-/* Frees the strings of one that was read. */
+struct step_end step_end_copy(const struct step_end *end);
+/* Frees the strings of one that was read or copied. */
 void step_end_free(struct step_end *end);
 
 /*

@@ -1,5 +1,6 @@
 /* Tests the layer below core/router/audit.h, so that no head reaches this machine's syslog. */
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/router/audit_file.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 /* A host's spool outlives an upgrade of its gate, so files as each release wrote them must keep opening. */
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/gate/spool.h"
 
 #include <setjmp.h>
