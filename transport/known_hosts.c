@@ -235,9 +235,10 @@ bool known_host_load(struct known_host *known, const struct settings *settings, 
     if (read && has_port) {
         /* As with ssh, the bare name's keys count only if the port has none. Its revocations always do. */
         struct key_list for_port = known->trusted;
+        bool port_is_known = for_port.count > 0 || known->openssh_may_accept;
         known->trusted = (struct key_list){0};
         read = scan_files(known, bare, &settings->known_hosts_files, problem);
-        if (for_port.count > 0) {
+        if (port_is_known) {
             key_list_free(&known->trusted);
             known->trusted = for_port;
         } else if (known->trusted.count > 0) {

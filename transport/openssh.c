@@ -40,8 +40,6 @@ static const char *const stream_options[] = {
     "-oForkAfterAuthentication=no",
     /* For openssh_explain, and for the mark of a login. */
     "-oLogLevel=INFO",
-    ("-oLogVerbose=*:" GREETING_FUNCTION
-     "():*"), /* or a newer ssh is silent about where the server hung up */
     "-oPermitLocalCommand=yes",
 };
 
@@ -60,6 +58,8 @@ static void add_safeguards(const struct hop *hop, struct strlist *argv)
     openssh_host_key_options(hop->settings.has_gssapi_kex, argv);
     for (size_t i = 0; i < COUNT_OF(stream_options); i++)
         strlist_add(argv, stream_options[i]);
+    /* Without this, a newer ssh does not say that the server hung up before its greeting. */
+    strlist_add(argv, "-oLogVerbose=*:" GREETING_FUNCTION "():*");
 }
 
 /* For an option whose % tokens ssh would expand. */

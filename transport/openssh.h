@@ -1,7 +1,6 @@
 /* Command lines for OpenSSH's client that keep C11 whatever ssh_config says. */
 #pragma once
 
-#include "core/request/outcome.h"
 #include "transport/hop.h"
 #include "transport/shared.h"
 

@@ -321,6 +321,19 @@ static void test_what_only_a_newer_ssh_reads_is_left_to_it(UNUSED void **state)
     known_host_free(&known);
     settings_free(&settings);
 
+    /* The port has a key of its own, so that of the bare name does not count. */
+    static const char for_port[] = "[web.example]:2222 ssh-future AAAA\nweb.example " KEY "\n";
+    int file = sealed_input(for_port, strlen(for_port));
+    char *text = xasprintf(LEAST "userknownhostsfile /proc/self/fd/%d", file);
+    assert_true(parse(text, &settings));
+    assert_true(known_host_load(&known, &settings, &problem));
+    assert_true(known.openssh_may_accept);
+    assert_int_equal(known.trusted.count, 0);
+    known_host_free(&known);
+    settings_free(&settings);
+    free(text);
+    close(file);
+
     static const char keys[] = "\14\0\0\0\1"
                                "\0\0\0\12\0\0\0\6future"
                                "\0\0\0\0";
