@@ -24,7 +24,7 @@ static const char as_root_script[] =
     "    printf '%s\\n' \"$password\" | sudo -S -p '' -v >/dev/null 2>&1 || exit 71\n"
     "    { printf '%s\\n' \"$password\"; cat; } | sudo -k -S -p '' -- \"$@\" || exit 1; exit 0\n"
     "elif ! why=$(sudo -n /bin/sh -c : 2>&1 </dev/null); then\n"
-    "    case $why in *'password is required'*) exit 70 ;; *) fail \"$why\" ;; esac\n"
+    "    case $why in *' is required'*) exit 70 ;; *) fail \"$why\" ;; esac\n"
     "fi\n"
     "sudo -n -- \"$@\" || exit 1\n";
 

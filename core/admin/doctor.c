@@ -20,7 +20,7 @@ static const char sudo_script[] =
     "    esac\n"
     "elif why=$(sudo -k -n -v 2>&1 </dev/null); then field sudo password\n"
     "else\n"
-    "    case $why in *'password is required'*) field sudo password ;; *) field sudo refused ;; esac\n"
+    "    case $why in *' is required'*) field sudo password ;; *) field sudo refused ;; esac\n"
     "    field sudo-reason \"$why\"\n"
     "fi\n"
     "command -v pkexec >/dev/null && field pkexec yes\n"

@@ -12,6 +12,8 @@
 
 #define ENV_PATH "/usr/bin/env"
 #define ENV_OWN_FAILURE 125
+#define CWD_REFUSED "env: cannot change directory to " /* GNU's env puts its folder first, uutils' does not  \
+                                                        */
 
 /* sudo itself always runs in English, since a step's variables come as its arguments. */
 #define VARIABLES_REFUSED "sudo: sorry, you are not allowed to set the following environment variables"
@@ -220,13 +222,13 @@ bool refusal_follows_login(const char *errors)
 
 bool escalation_exec_failed(const struct plan *plan, int exit_code, const char *errors)
 {
-    static const char cwd_refused[] = ENV_PATH ": cannot change directory to ";
     if (plan->via == VIA_NOTHING || errors[0] == '\0')
         return false;
     const char *line_end = memrchr(errors, '\n', strlen(errors) - 1);
     const char *last_line = line_end ? line_end + 1 : errors;
     if (plan->env_enters_cwd && exit_code == ENV_OWN_FAILURE)
-        return text_starts_with(last_line, cwd_refused);
+        return text_starts_with(last_line, "/usr/bin/" CWD_REFUSED) ||
+               text_starts_with(last_line, CWD_REFUSED);
     const char *program = plan->argv.items[plan->program_at];
     char *of_sudo = xasprintf("sudo: unable to execute %s: ", program);
     char *of_sudo_rs = xasprintf("sudo: cannot execute '%s': ", program);

@@ -27,6 +27,12 @@ def test_healthy_hosts_are_folded_and_left_as_they_were(lab):
     assert not any("authentication failure" in line for line in hosts[0].syslog)
 
 
+def test_sudo_rs_wanting_a_password_is_no_fault(lab):
+    lab.host().write("/usr/bin/sudo", "#!/bin/sh\necho 'sudo: interactive authentication is required' >&2; exit 1\n",
+                     0o755)
+    assert "asks for a password" in doctor(lab, "web01", status=0)["web01"]
+
+
 def test_each_fault_is_named_with_its_mend_and_comes_first(lab):
     lab.host("good")
     stranger = lab.host("stranger", known=False)

@@ -1,4 +1,5 @@
-/* The lab has sudo alone, so these hold what sudo-rs 0.2.15 says, and what /proc tells of its zombie. */
+/* The lab has neither sudo-rs nor uutils, so these hold what sudo-rs 0.2.15 and uutils 0.12 were seen to do.
+ */
 #include "core/gate/askpass.h"
 #include "core/gate/escalation.h"
 
@@ -59,12 +60,22 @@ static void test_c13_under_sudo_rs_a_command_that_speaks_of_sudo_still_ran(void 
     assert_int_equal(judged(179, "sudo: user 'nobody-here' not found\n"), FINDING_RAN);
 }
 
+static void test_c13_either_env_tells_of_a_folder_that_it_cannot_enter(void **state UNUSED)
+{
+    const struct plan wrapped = {.via = VIA_SUDO, .env_enters_cwd = true};
+    assert_true(
+        escalation_exec_failed(&wrapped, 125, "env: cannot change directory to '/a': Not a directory\n"));
+    assert_true(escalation_exec_failed(&wrapped, 125, "/usr/bin/env: cannot change directory to '/a': No\n"));
+    assert_false(escalation_exec_failed(&wrapped, 125, "myenv: cannot change directory to '/a': No\n"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_c5_only_the_password_question_of_sudo_rs_counts_as_sudos_own),
         cmocka_unit_test(test_c13_a_refusal_of_sudo_rs_is_not_started),
         cmocka_unit_test(test_c13_under_sudo_rs_a_command_that_speaks_of_sudo_still_ran),
+        cmocka_unit_test(test_c13_either_env_tells_of_a_folder_that_it_cannot_enter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
