@@ -18,6 +18,5 @@
 bool document_read(const char *path, bool required, uid_t owner, struct buf *text, struct stat *status,
                    struct problem *problem);
 
-/* Allows a BOM, comments and trailing commas, and refuses a repeated key. The problem starts with the line.
- */
+/* Allows a BOM, comments and trailing commas, but no repeated key. The problem starts with the line. */
 json_object *document_parse(const char *text, size_t length, struct problem *problem);

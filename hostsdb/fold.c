@@ -29,8 +29,7 @@ static int compare_numbers(const void *one, const void *other)
     return strlen(left) != strlen(right) ? (int)strlen(left) - (int)strlen(right) : strcmp(left, right);
 }
 
-/* The index of the last number of the range that starts at `first`, as range_expand would spell its members.
- */
+/* The index that ends the range which starts at `first`, as range_expand would spell its members. */
 static size_t end_of_span(const struct strlist *numbers, size_t first)
 {
     int width = (int)strlen(numbers->items[first]);

@@ -33,8 +33,7 @@ static bool get_text(json_object *fields, const char *key, const char **value, s
     return true;
 }
 
-/* An emoji or a line break in a note is no reason to refuse the file. It is kept escaped, and cut to the
- * limit. */
+/* An emoji or a line break in a note is no reason to refuse the file. It is kept, escaped and cut. */
 static bool get_note(json_object *fields, const char *key, const char **value, struct problem *problem)
 {
     json_object *note = NULL;

@@ -21,8 +21,7 @@ struct host_group {
 
 struct hostsdb;
 
-/* `path` is from --config and must exist; NULL means the default file, whose absence gives an empty database.
- */
+/* `path` is from --config and must exist. NULL means the default file, which may be absent. */
 struct hostsdb *hostsdb_load(const char *path, struct problem *problem);
 /* The same from text in memory. */
 struct hostsdb *hostsdb_parse(const char *text, size_t length, struct problem *problem);

@@ -44,8 +44,7 @@ static bool spend(struct expansion *expansion, const struct strlist *names, stru
     return true;
 }
 
-/* Adds the included names that are valid, new and not excluded. A bare host excludes its every user and port.
- */
+/* Adds the names that are valid, new and not excluded. A bare host excludes its every user and port. */
 static bool resolve(const struct selection *selection, struct strlist *names, struct problem *problem)
 {
     struct map *excluded = map_new();
@@ -140,8 +139,7 @@ static bool add_term(struct expansion *expansion, const char *term, struct selec
     return good;
 }
 
-/* Takes the text up to a comma outside brackets, without the spaces around it. *rest is NULL after the last.
- */
+/* Takes the text up to a comma outside brackets, without spaces around it. *rest is NULL after the last. */
 static char *take_term(const char **rest)
 {
     const char *start = *rest + strspn(*rest, " \t");

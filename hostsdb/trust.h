@@ -5,6 +5,5 @@
 
 #include <sys/types.h>
 
-/* Fails, naming the command that mends it, unless only `owner` and root can change or replace the open file.
- */
+/* Fails, naming the mend, unless only `owner` and root can change or replace the open file. */
 bool file_is_trusted(int fd, const char *path, uid_t owner, struct problem *problem);

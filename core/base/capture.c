@@ -5,8 +5,7 @@
 #define SMALL_PART (32 * KIB)
 #define LARGE_PART (512 * KIB)
 
-/* Skips the sizes in between: a fleet's streams would pass through them together, and leave holes in the
- * heap. */
+/* Skips the sizes in between: a fleet's streams would pass them together, and leave holes in the heap. */
 static void add_to_part(struct buf *part, size_t most, const char *data, size_t length)
 {
     if (part->len + length > SMALL_PART && part->len < LARGE_PART)

@@ -7,8 +7,7 @@
 #include <json-c/json.h>
 #include <stdint.h>
 
-/* Parses one whole JSON object, strictly. The caller bounds `length`. Returns NULL with a problem otherwise.
- */
+/* Parses one whole JSON object, strictly; NULL with a problem otherwise. The caller bounds `length`. */
 json_object *js_parse(const char *text, size_t length, struct problem *problem);
 
 /*
@@ -48,8 +47,7 @@ bool js_check_plain(json_object *value, const char *what, size_t most, struct pr
 /* Fails on the first key that is not in `known`, which ends with NULL. */
 bool js_check_keys(json_object *object, const char *const *known, struct problem *problem);
 
-/* Building. js_set takes over `value` and returns it. A NULL text leaves the key out. Text is repaired to
- * UTF-8. */
+/* Building. js_set takes over `value` and returns it. A NULL text leaves the key out; others are repaired. */
 json_object *js_object(void) NEVER_NULL;
 json_object *js_array(void) NEVER_NULL;
 json_object *js_text(const char *text, size_t length) NEVER_NULL;

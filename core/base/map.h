@@ -1,5 +1,4 @@
-/* A table from strings to pointers, on json-c's seeded hash table. Keys are copied; values are the caller's.
- */
+/* From strings to pointers, on json-c's seeded hash table. Keys are copied; values are the caller's. */
 #pragma once
 
 #include <stddef.h>

@@ -13,8 +13,7 @@ size_t text_bom_length(const char *text, size_t length);
 /* A control character other than tab, or one that is invisible or changes direction (C6). */
 bool char_is_hidden(uint32_t character);
 
-/* Whether the text is UTF-8 without hidden characters. If not, *first is the offender (U+FFFD for bad UTF-8).
- */
+/* Whether it is UTF-8 without hidden characters. If not, *first is the offender (U+FFFD for bad UTF-8). */
 bool text_is_plain(const char *text, size_t length, uint32_t *first);
 
 /* Appends the bytes with every invalid sequence replaced by U+FFFD. */

@@ -1,5 +1,4 @@
-/* A few threads for calls that block, such as DNS, the SSH agent and the disk. They start when first needed.
- */
+/* A few threads, started as needed, for calls that block: DNS, the SSH agent and the disk. */
 #pragma once
 
 #include <event2/event.h>

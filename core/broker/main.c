@@ -95,8 +95,7 @@ static const struct passwd *find_caller(void)
     return caller;
 }
 
-/* The caller chooses these. Half a write could turn the counter back, and libc hides a file it cannot open.
- */
+/* The caller sets these. Half a write could turn the counter back, and libc hides a file it cannot open. */
 static void require_room(void)
 {
     struct rlimit size;

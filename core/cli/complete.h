@@ -1,5 +1,4 @@
-/* What may be typed next, worked out from the table of subcommands for the scripts in packaging/completions.
- */
+/* What may be typed next, from the table of subcommands, for the scripts in packaging/completions. */
 #pragma once
 
 /*

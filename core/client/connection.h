@@ -44,8 +44,7 @@ bool connection_next(struct connection *connection, struct arrival *arrival);
 /* Why nothing more will come, once connection_next is false; NULL while the connection lives. */
 const char *connection_failure(const struct connection *connection);
 
-/* Sends the request, which it takes over, and waits for its reply. NULL with a problem, also for a refusal.
- */
+/* Takes over the request, sends it and waits for its reply. NULL with a problem, also for a refusal. */
 json_object *connection_ask(struct connection *connection, json_object *request, int patience_ms,
                             struct problem *problem);
 /* The same for a new_page_request. Its bytes come raw, which is several times as fast as base64 in JSON. */

@@ -28,8 +28,9 @@ const struct command wait_command = {
     .least_operands = 1,
     .most_operands = 1,
     .description =
-        "Prints and exits as run would have; of a job on one host it shows the output so far, and follows it. It reconnects to hosts whose link was lost. Ctrl-C ends "
-        "the waiting, not the job. `fleetgate status` lists the ids.",
+        "Prints and exits as run would have; of a job on one host it shows the output so far, and follows "
+        "it. It reconnects to hosts whose link was lost. Ctrl-C ends the waiting, not the job. "
+        "`fleetgate status` lists the ids.",
     .options = (const struct command_option[]){JSON_OPTION, {0}},
     .examples =
         (const struct command_example[]){

@@ -113,9 +113,8 @@ static void add_next_step(struct buf *out, json_object *reply)
         add_wait_call(out, field_text(reply, "job"), NULL, NULL, false);
         buf_puts(out, ", or end it with cancel.\n");
     } else if (tally.outcomes[OUTCOME_DENIED] > 0) {
-        buf_puts(
-            out,
-            "Follow the operator's message, if one stands below. Otherwise do not repeat it or try another way to the same end; ask the user what they want.\n");
+        buf_puts(out, "Follow the operator's message, if one stands below. Otherwise do not repeat it "
+                      "or try another way to the same end; ask the user what they want.\n");
     } else if (tally.outcomes[OUTCOME_TIMEOUT] > 0) {
         buf_puts(out, "Ask the user to look at the fleetgate console, then send it again.\n");
     }

@@ -18,12 +18,10 @@ size_t quote_fit_end(const char *data, size_t length, size_t room);
 
 /* The length without a last character that is not whole. */
 size_t whole_characters(const char *data, size_t length);
-/* How many of the first bytes are all text or all binary, to about a kilobyte. Sets `binary` if there are
- * any. */
+/* How many of the first bytes are all text or all binary, to about a kilobyte. `binary` says which. */
 size_t alike_bytes(const char *data, size_t length, bool *binary);
 
-/* Escapes a stream that comes in pieces, keeping its lines. Start with {.mark = DATA_MARK} or {.mark = ""}.
- */
+/* Escapes a stream that comes in pieces, and keeps its lines. Start with {.mark = DATA_MARK} or "". */
 struct quoter {
     const char *mark; /* without one, a carriage return is kept too */
     bool in_line;

@@ -38,5 +38,5 @@ void report_group(struct report *report, json_object *group);
 void report_streams(struct report *report, json_object *group, json_object *step);
 void report_notes(struct report *report);
 
-/* Appends a progress event or a pending reply in a few words, such as "running: 12 of 20 done". */
+/* Appends a progress event or a pending reply in a few words, such as "running, 12 of 20 done". */
 void report_progress(struct buf *out, json_object *event);

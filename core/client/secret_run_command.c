@@ -45,7 +45,8 @@ const struct command secret_run_command = {
     .description =
         "Runs the command on this machine, in this directory, as the operator and without privilege. "
         "The operator types the secret at the console, and the broker (see install-broker) keeps it "
-        "from the account's other processes. With --fd, the command can have an input too. Output and exit status are as for run.",
+        "from the account's other processes. With --fd, the command can have an input too. "
+        "Output and exit status are as for run.",
     .options =
         (const struct command_option[]){
             {"label", 0, ARGUMENT_TEXT, "TEXT", "What the operator should type", false},

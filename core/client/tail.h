@@ -1,5 +1,4 @@
-/* Follows the stdout of a job on one host, page by page: the router streams only to the client that sent it.
- */
+/* Follows a job's stdout on one host, page by page: the router streams only to the client that sent it. */
 #pragma once
 
 #include "core/base/encode.h"

@@ -1,5 +1,4 @@
-/* Stages start one after another, so that none runs behind a refused one, and a password is asked for once.
- */
+/* Stages start in turn, so that none runs behind a refused one, and a password is asked for once. */
 #include "core/gate/command.h"
 
 #include "core/gate/children.h"
@@ -85,8 +84,7 @@ static bool make_pipe(const struct command *command, int *reading, int *writing)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return false;
-    /* So that another user can open /dev/stdout. Nobody reaches a pipe but through a process that holds it.
-     */
+    /* So that another user can open /dev/stdout. A pipe is reached only through a process that holds it. */
     if (task_step(command->task)->run_as)
         fchmod(ends[0], 0666);
     *reading = ends[0];

@@ -14,7 +14,7 @@ enum rights {
 };
 
 struct launch {
-    const char *path;  /* absolute: from task_program(), or program_find() in core/gate/programs.h */
+    const char *path;  /* absolute: from task_program(), or program_find() */
     char *const *argv; /* from argv[0], and ending with NULL */
     enum rights rights;
 };
@@ -36,8 +36,7 @@ struct command_spec {
     bool more_input;      /* command_write() follows. With neither, the input is /dev/null */
     int input_descriptor; /* if above 0, it is taken over, and is the input in place of those two */
 
-    /* Output, as STREAM_STDOUT or STREAM_STDERR(stage). False: no more until command_resume(), bar the last.
-     */
+    /* From STREAM_STDOUT or STREAM_STDERR(stage). False pauses all but the last until command_resume(). */
     bool (*output)(void *arg, unsigned stream, const char *data, size_t length);
     /* Bytes from command_write() have left the queue, read or (if nobody reads) dropped. May be NULL. */
     void (*consumed)(void *arg, size_t length);

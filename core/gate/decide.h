@@ -1,5 +1,4 @@
-/* The gate's decision (G1, G7). It depends on its arguments alone, and nothing runs on any verdict but RUN.
- */
+/* The gate's decision (G1, G7). It depends on its arguments alone, and only a RUN verdict runs anything. */
 #pragma once
 
 #include "core/wire/messages.h"

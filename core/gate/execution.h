@@ -14,8 +14,7 @@ void approved_free(struct approved *approved);
 
 struct execution;
 
-/* `finished` comes after the result has been reported, on a later turn of the loop. It may free the
- * execution. */
+/* `finished` comes on a later turn of the loop, once the result is reported. It may free the execution. */
 struct execution *execution_start(struct runtime *runtime, struct approved approved, struct report *report,
                                   void (*finished)(void *arg), void *arg);
 void execution_free(struct execution *execution);

@@ -1,5 +1,4 @@
-/* The new text of a write or an edit, as pieces of the request, the old file and the secret. None is copied.
- */
+/* The new text of a write or an edit, as borrowed pieces of the request, the old file and the secret. */
 #pragma once
 
 #include "core/base/secret.h"

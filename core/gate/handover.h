@@ -1,8 +1,7 @@
 /*
  * How a job gets from the gate that started it to a gate with a live link. The first listens on an abstract
  * socket named by a digest of its id. The second connects once for each job, and sends ATTACH with another
- * digest as proof; the first replies with the id itself as its own proof, and from then on frames are
- * relayed.
+ * digest as proof. The first replies with the id itself as its own proof, and then frames are relayed.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
-/* One command's conversation with sudo or polkit. A password is kept for its later stages, and no longer
- * (C5). */
+/* One command's conversation with sudo or polkit. A password is kept only for its later stages (C5). */
 #pragma once
 
 #include "core/gate/task.h"

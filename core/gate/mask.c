@@ -87,8 +87,7 @@ static enum match match_form(const struct form *form, const char *data, size_t l
     return MATCH_YES;
 }
 
-/* The longest form that starts here. It waits for any that may yet fit, so chunking never changes the result.
- */
+/* The longest form that starts here. It waits for any that may yet fit, so chunking changes nothing. */
 static enum match match_any(const struct mask *mask, const char *data, size_t length, bool last, size_t *used)
 {
     *used = 0;

@@ -1,5 +1,4 @@
-/* Hides a secret that a command echoes: plainly, or in base64, hex or URL encoding. It stops accidents only.
- */
+/* Hides a secret that a command echoes: plainly, or in base64, hex or URL form. It stops accidents only. */
 #pragma once
 
 #include "core/base/buf.h"
@@ -7,8 +6,7 @@
 
 #define MASK_TEXT "[secret]"
 
-/* The filter for one stream. It keeps a copy of the secret, which must not be empty, and wipes it when freed.
- */
+/* The filter for one stream. It keeps a copy of the secret, which must not be empty, until it is freed. */
 struct mask;
 
 struct mask *mask_new(const struct secret *secret) NEVER_NULL;

@@ -1,5 +1,4 @@
-/* Everything that the router is told of one started job, on whichever link it has now, or else in the spool.
- */
+/* All that the router is told of one started job: on whichever link it has now, or else in the spool. */
 #pragma once
 
 #include "core/gate/peer.h"

@@ -1,5 +1,4 @@
-/* A command step that takes a secret: through the broker if it is unprivileged, else through sudo alone
- * (C14). */
+/* A command step that takes a secret: through the broker if unprivileged, else through sudo alone (C14). */
 #pragma once
 
 #include "core/gate/runtime.h"
@@ -7,7 +6,6 @@
 
 extern const struct step_driver secret_driver;
 
-/* At offer time, whether this host can deliver the secret to the command that takes it. Sets `allowlisted`.
- */
+/* At offer time: whether this host can deliver the secret to its command. Sets `allowlisted`. */
 bool secret_step_check(const struct runtime *runtime, const struct request_fields *fields, size_t first_step,
                        struct offer *offer, struct problem *problem);

@@ -361,8 +361,7 @@ bool stage_is_gone(struct stage *stage)
 {
     if (stage->pid != 0 || stage->state == STAGE_STARTING)
         return false;
-    /* EPERM means that root's are alive. A new process with the leader's pid means that the group was empty.
-     */
+    /* EPERM means that root's are alive. A new process with the leader's pid means that none is. */
     if (stage->group != 0 && ((kill(-stage->group, 0) != 0 && errno == ESRCH) || getpgid(stage->group) >= 0))
         stage->group = 0;
     return stage->group == 0;
@@ -396,8 +395,7 @@ void stage_kill(struct stage *stage, enum force force)
         struct strlist argv = {0};
         plan_kill(&stage->plan, stage->group, &argv);
         run_helper(stage, &argv, on_killer_ended);
-        /* Where sudoers or an expired ticket stops that, sudo still kills the command itself on this signal.
-         */
+        /* Where sudoers or an expired ticket stops that, sudo still kills the command on this signal. */
         if (stage->plan.via == VIA_SUDO && stage->pid != 0)
             kill(stage->pid, SIGALRM);
     }

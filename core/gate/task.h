@@ -24,8 +24,7 @@ struct step_driver {
     void (*resume)(void *state);
     /* The next bytes of the source, never past the credit. NULL for a kind that gives no credit. */
     void (*data)(void *state, const char *data, size_t length);
-    /* The rest of the source will never come: DATA_FAILED, or the link has ended. Only after task_credit().
-     */
+    /* The rest of the source will never come: DATA_FAILED, or no link. Only after task_credit(). */
     void (*data_failed)(void *state);
     /* On a later turn of the loop than the task's end, so never inside one of the driver's own calls. */
     void (*free)(void *state);

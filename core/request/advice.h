@@ -12,6 +12,5 @@ const char *step_inline_interpreter(const struct step *step);
 /* Whether the new text of a write or an edit holds the secret's marker. */
 bool step_holds_marker(const struct step *step);
 
-/* The first argument that looks meant for a shell (a glob, a pipe sign, $VAR) and is passed literally, or
- * NULL. */
+/* The first argument that looks meant for a shell (a glob, a pipe sign, $VAR), yet is literal. Or NULL. */
 const char *step_literal_shell_word(const struct step *step);

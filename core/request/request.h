@@ -78,8 +78,7 @@ struct request_fields {
 
 struct request;
 
-/* Takes a reference to `json`, which must not change afterwards. Returns NULL with a problem if it is
- * refused. */
+/* Takes a reference to `json`, which must not change afterwards. NULL with a problem if it is refused. */
 struct request *request_validate(json_object *json, struct problem *problem);
 const struct request_fields *request_fields(const struct request *request) NEVER_NULL;
 void request_free(struct request *request);

@@ -1,5 +1,4 @@
-/* One step of a validated request, with the request's defaults filled in. Its strings live as long as that.
- */
+/* One step of a validated request, with the request's defaults filled in. The request owns its strings. */
 #pragma once
 
 #include "core/base/problem.h"

@@ -51,8 +51,7 @@ enum frame_type {
      * CREDIT. From the router, for a paced order: room for more OUTPUT, beyond the first FRAME_WINDOW.
      */
     FRAME_CREDIT,
-    FRAME_AGENT_DATA, /* raw; `stream` numbers the command's connections to the SSH agent, and a new one opens
-                       */
+    FRAME_AGENT_DATA,  /* raw; `stream` numbers the connections to the SSH agent; a new number opens one */
     FRAME_AGENT_CLOSE, /* each end sends it once for a connection; then its number is free again */
     FRAME_TYPE_END,
 };
@@ -88,7 +87,7 @@ void frame_write_json(struct evbuffer *output, struct frame frame, json_object *
 void frame_write_count(struct evbuffer *output, struct frame frame, uint64_t count);
 bool frame_read_count(const struct frame *frame, uint64_t *count);
 
-/* Writes a SECRET or PASSWORD frame from memory that is locked, and wiped once it has been sent. */
 struct secret;
+/* Writes a SECRET or PASSWORD frame from memory that is locked, and wiped once it has been sent. */
 bool frame_write_secret(struct evbuffer *output, enum frame_type type, uint32_t job,
                         const struct secret *secret);

@@ -38,9 +38,8 @@ void order_print(struct buf *payload, const struct order *order);
 bool order_read(const struct frame *frame, struct order *order, struct problem *problem);
 
 struct program {
-    char *path;    /* absolute, under the name asked for (links not followed); NULL: looked up when its step
-                      starts */
-    bool writable; /* it runs with privilege, and the login user can overwrite or replace it */
+    char *path;       /* absolute, links not followed; NULL: looked up when its step starts */
+    bool writable;    /* it runs with privilege, and the login user can overwrite or replace it */
     bool through_env; /* sudo or pkexec is to run env, which sets its directory or variables */
 };
 
