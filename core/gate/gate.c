@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define TIDY_MS 5000
-#define TRIM_MS 200
+#define TRIM_MS 2000 /* longer than a large fleet takes from one command to the next */
 #define LAST_WORD_MS 100
 
 struct gate {
