@@ -199,6 +199,7 @@ static void tell_progress(struct call *call)
 static void take_message(struct calls *calls, json_object *message)
 {
     struct call *call = TAILQ_FIRST(&calls->open);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE move the head */
     while (call && !(call->asked && field_is(message, "id", field_text(call->asked, "id"))))
         call = TAILQ_NEXT(call, link);
     if (call && !js_string(message, "event")) {

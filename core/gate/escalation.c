@@ -12,9 +12,8 @@
 
 #define ENV_PATH "/usr/bin/env"
 #define ENV_OWN_FAILURE 125
-#define CWD_REFUSED "env: cannot change directory to " /* GNU's env puts its folder first, uutils' does not  \
-                                                        */
-
+/* GNU's env puts its folder before this, and that of uutils does not. */
+#define CWD_REFUSED "env: cannot change directory to "
 /* sudo itself always runs in English, since a step's variables come as its arguments. */
 #define VARIABLES_REFUSED "sudo: sorry, you are not allowed to set the following environment variables"
 #define RS_VARIABLES_REFUSED "sudo: you are not allowed to set the following environment variables"
