@@ -36,7 +36,7 @@ static void test_a_result_of_version_1_is_replayed(void **state UNUSED)
     struct spool *spool = spool_new();
     struct evbuffer *frames = evbuffer_new();
     struct problem problem;
-    struct frame frame;
+    struct frame frame = {0};
     assert_true(spool_replay(spool, &(struct attach){GATE, TOKEN}, 7, frames));
 
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
@@ -44,14 +44,14 @@ static void test_a_result_of_version_1_is_replayed(void **state UNUSED)
     assert_memory_equal(frame.payload, "hello\n", 6);
     frame_drain(frames, &frame);
 
-    struct step_end end;
+    struct step_end end = {0};
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
     assert_true(frame.type == FRAME_STEP_END && step_end_read(&frame, &end, &problem));
     assert_int_equal(end.stages[0].exit_code, 3);
     step_end_free(&end);
     frame_drain(frames, &frame);
 
-    struct result result;
+    struct result result = {0};
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
     assert_true(frame.type == FRAME_RESULT && result_read(&frame, &result, &problem));
     assert_int_equal(result.outcome, OUTCOME_OK);
