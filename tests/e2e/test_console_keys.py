@@ -128,6 +128,7 @@ def test_c2_shrinking_the_window_skips_no_row(lab, web):
     console.resize(20, 5)
     console.wait_for("Enlarge")
     console.press(" ")
+    console.press("z")  # Its pause lets the Space arrive before the window grows.
     console.resize(40, 40)
     shown += console.approve("page 1/")
     assert set(re.findall(r"line-(\d+)-", shown)) == {str(number) for number in range(30)}

@@ -4,7 +4,7 @@ import signal
 import termios
 
 import pytest
-from lab import MARK, stdout
+from lab import MARK, SANITIZED, stdout
 
 TMUX = ("tmux", "-f", "/dev/null", "-L", "console-test", "new-session")
 
@@ -74,6 +74,7 @@ def test_the_terminal_is_restored_after_every_exit(lab):
     assert_restored(lab, console)
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer reports every abort")
 def test_an_abort_restores_the_terminal_and_half_a_password_never_reaches_the_shell(lab):
     web = lab.host("web01", password="pw")
     console = lab.console()

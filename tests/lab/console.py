@@ -36,21 +36,23 @@ class Console(Terminal):
         return self.until(lambda: self.text() if self.keys() and contains(self.text(), text) else None,
                           f"a prompt with {text!r}", timeout)
 
-    def answer(self, key: str) -> None:
-        """Press a key, and wait until the console has reacted."""
+    def answer(self, key: str) -> str:
+        """Press a key, wait until the console has reacted, and return the screen that the key was for."""
         before = self.press(key)
         self.until(lambda: self.text() != before, f"a reaction to {key!r}")
+        return before
 
     def approve(self, text: Text = "", key: str = "y") -> str:
         """Wait for a prompt, page until [y] is offered, press key, and return all the pages."""
-        pages = [self.prompt(text)]
+        self.prompt(text)
+        pages = []
+        # Each page is read once it stands still, since a first glimpse may be half drawn.
         while "y" not in self.keys():
-            self.answer(" ")
-            pages.append(self.prompt())
+            pages.append(self.answer(" "))
+            self.prompt()
         if key not in self.keys():
             raise AssertionError(f"the prompt does not offer [{key}]:\n{self.text()}")
-        self.answer(key)
-        return "\n".join(pages)
+        return "\n".join([*pages, self.answer(key)])
 
     def grant(self, text: Text = "") -> str:
         return self.approve(text, "a")
