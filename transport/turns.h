@@ -13,7 +13,7 @@ typedef void turn_came(void *arg, bool granted);
 struct turns *turns_new(struct event_base *base);
 void turns_free(struct turns *turns);
 
-struct turn *turn_await(struct turns *turns, const char *queue, unsigned most, turn_came *came, void *arg);
+struct turn *turn_await(struct turns *turns, const char *name, unsigned most, turn_came *came, void *arg);
 /*
  * Lets the next one go after this long, unless it is called again. One who is stuck then starves nobody. It
  * waits longer where turns that succeed are slow too: more at once would only slow them further.

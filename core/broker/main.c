@@ -107,7 +107,7 @@ static void require_room(void)
 
 static void require_private(int fd)
 {
-    struct stat status;
+    struct stat status = {.st_uid = (uid_t)-1};
     must(fd >= 0 && fstat(fd, &status) == 0, "open " COUNTER_FOLDER "/" COUNTER_NAME);
     if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)))
         refuse("only root may be able to write " COUNTER_FOLDER " and its files; mend their owner and mode");

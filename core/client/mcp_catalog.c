@@ -23,7 +23,7 @@ struct tool {
 #define BOOLEAN {"type":"boolean"}
 #define INTEGER {"type":"integer"}
 #define WORDS {"type":"array","items":STRING}
-#define TOLD(kind, words) {"type":#kind,"description":words}
+#define TOLD(kind, words) {"type":#kind,"description":words} // NOLINT(bugprone-macro-parentheses): it is JSON
 #define PIPELINE {"type":"array","items":WORDS}
 #define CHANGE "mode":STRING,"owner":STRING,"validate":WORDS,"check":WORDS
 #define ROLLOUT {"type":"object","properties":{"first":INTEGER,"batch":INTEGER,"max_failures":INTEGER}}

@@ -8,6 +8,6 @@
 /* The `tools` of tools/list. */
 json_object *catalog_tools(void) NEVER_NULL;
 /* One of those, or NULL. */
-json_object *catalog_find(json_object *tools, const char *name);
+json_object *catalog_find(json_object *list, const char *name);
 /* `hosts` is shaped as the reply to the action of that name. */
 void catalog_instructions(struct buf *out, json_object *hosts);

@@ -81,7 +81,7 @@ static void test_a_written_line_allows_its_command_and_no_near_one(UNUSED void *
             strlist_adopt(&argv, buf_take(&word));
         }
         struct buf line = {0};
-        allowlist_format(&line, argv.items[0], &argv);
+        allowlist_format(&line, *(char **)allocated(argv.items), &argv);
         assert_true(allows(line.data, &argv));
 
         char **changed = &argv.items[(size_t)rand_r(&seed) % argv.count];
