@@ -73,15 +73,15 @@ static void test_a_written_line_allows_its_command_and_no_near_one(UNUSED void *
     unsigned seed = 7;
     for (int round = 0; round < 2000; round++) {
         struct strlist argv = {0};
-        for (int words = 1 + rand_r(&seed) % 4; words > 0; words--) {
+        do {
             struct buf word = {0};
             buf_puts(&word, argv.count == 0 ? "/" : "");
             for (int length = rand_r(&seed) % 5; length > 0; length--)
                 buf_putc(&word, alphabet[(size_t)rand_r(&seed) % strlen(alphabet)]);
             strlist_adopt(&argv, buf_take(&word));
-        }
+        } while (argv.count < 4 && rand_r(&seed) % 3 > 0);
         struct buf line = {0};
-        allowlist_format(&line, *(char **)allocated(argv.items), &argv);
+        allowlist_format(&line, argv.items[0], &argv);
         assert_true(allows(line.data, &argv));
 
         char **changed = &argv.items[(size_t)rand_r(&seed) % argv.count];
