@@ -91,11 +91,11 @@ static bool belongs_to_job(const struct forwarding *forwarding, pid_t pid)
     return false;
 }
 
-static void on_connection(evutil_socket_t listener, short what UNUSED, void *arg)
+static void on_connection(evutil_socket_t listener UNUSED, short what UNUSED, void *arg)
 {
     struct forwarding *forwarding = arg;
     pid_t pid = 0;
-    int fd = accept_from_own_account(listener, &pid);
+    int fd = accept_from_own_account(forwarding->listener, &pid);
     if (fd < 0)
         return;
     struct connection *connection = forwarding->connections;

@@ -1,5 +1,8 @@
 #include "core/gate/sockets.h"
 
+#include "core/base/clock.h"
+
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -7,6 +10,7 @@
 #include <unistd.h>
 
 #define FLAGS (SOCK_CLOEXEC | SOCK_NONBLOCK)
+#define ACCEPT_PAUSE_MS 200
 
 struct unix_address abstract_address(const char *name)
 {
@@ -57,8 +61,23 @@ int connect_to_own_account(struct unix_address address)
                    fd);
 }
 
-int accept_from_own_account(int listener, pid_t *pid)
+/* Has the event wait for a timer in place of its socket, or for its socket again. */
+static void set_paused(struct event *listener, bool paused)
 {
-    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    event_del(listener);
+    event_assign(listener, event_get_base(listener), event_get_fd(listener),
+                 paused ? 0 : EV_READ | EV_PERSIST, event_get_callback(listener),
+                 event_get_callback_arg(listener));
+    if (paused)
+        timer_start(listener, ACCEPT_PAUSE_MS);
+    else
+        event_add(listener, NULL);
+}
+
+int accept_from_own_account(struct event *listener, pid_t *pid)
+{
+    int fd = accept4(event_get_fd(listener), NULL, NULL, FLAGS);
+    /* Out of descriptors, the socket stays readable, and the loop would spin. */
+    set_paused(listener, fd < 0 && errno != EAGAIN);
     return keep_if(fd >= 0 && is_own_account(fd, pid), fd);
 }

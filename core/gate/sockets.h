@@ -1,6 +1,7 @@
 /* Unix sockets. Every descriptor is close-on-exec and does not block. */
 #pragma once
 
+#include <event2/event.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -17,4 +18,5 @@ struct unix_address path_address(const char *path);
 int bound_socket(int type, struct unix_address address);
 /* These two fail unless the other end has this process's uid. `pid` may be NULL. */
 int connect_to_own_account(struct unix_address address);
-int accept_from_own_account(int listener, pid_t *pid);
+/* For the callback of `listener`, which watches a listening socket. */
+int accept_from_own_account(struct event *listener, pid_t *pid);

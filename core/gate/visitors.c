@@ -77,11 +77,11 @@ static void on_ended(void *arg, struct peer *peer)
     visitors->left(visitors->arg);
 }
 
-static void on_connection(evutil_socket_t listener, short what UNUSED, void *arg)
+static void on_connection(evutil_socket_t listener UNUSED, short what UNUSED, void *arg)
 {
     static const struct peer_handler handler = {on_frame, on_drained, on_ended};
     struct visitors *visitors = arg;
-    int fd = accept_from_own_account(listener, NULL);
+    int fd = accept_from_own_account(visitors->listener, NULL);
     if (fd < 0)
         return;
     if (visitors->strangers >= MOST_STRANGERS) {

@@ -121,18 +121,44 @@ def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
     assert web.marks() == 0
 
 
-def test_c12_a_neighbour_cannot_pose_as_a_later_link(lab):
-    web = lab.host()
-    link = Link(web)
-    [address] = re.findall(r"@(fleetgated/\w+)", web.sh("cat /proc/net/unix"))
+def pose_as_a_later_link(host):
+    [address] = re.findall(r"@(fleetgated/\w+)", host.sh("cat /proc/net/unix"))
 
     def visit():
         visitor = socket.socket(socket.AF_UNIX)
         visitor.connect(f"\0{address}")
         return visitor
 
-    with web.call(visit, "ops") as visitor:
-        visitor.settimeout(30)
-        visitor.sendall(frame(ATTACH, 1, {"gate": address.split("/")[1], "token": uuid.uuid4().hex}))
+    visitor = host.call(visit, "ops")
+    visitor.settimeout(30)
+    visitor.sendall(frame(ATTACH, 1, {"gate": address.split("/")[1], "token": uuid.uuid4().hex}))
+    return visitor
+
+
+def test_c12_a_neighbour_cannot_pose_as_a_later_link(lab):
+    web = lab.host()
+    link = Link(web)
+    with pose_as_a_later_link(web) as visitor:
+        assert visitor.recv(100) == b""
+    assert link.answer(link.order(REQUEST)) == "ok"
+
+
+def test_a_gate_out_of_descriptors_sleeps_and_then_accepts_again(lab):
+    web = lab.host()
+    link = Link(web)
+    [pid] = web.pids("fleetgated")
+
+    def naps():
+        return int(re.search(r"\nvoluntary_ctxt_switches:\s*(\d+)", web.read(f"/proc/{pid}/status"))[1])
+
+    web.sh(f"prlimit --nofile=3: --pid {pid}", user="ops")
+    with pose_as_a_later_link(web) as visitor:
+        # A gate that spins on its listener never goes to sleep.
+        before = naps()
+        wait_until(lambda: naps() >= before + 4, "the gate to sleep")
+        web.sh(f"prlimit --nofile=256: --pid {pid}", user="ops")
+        assert visitor.recv(100) == b""
+    wait_until(lambda: web.sh("cat /proc/net/unix").count("@fleetgated/") == 1)
+    with pose_as_a_later_link(web) as visitor:
         assert visitor.recv(100) == b""
     assert link.answer(link.order(REQUEST)) == "ok"
