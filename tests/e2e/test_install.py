@@ -93,7 +93,8 @@ def test_the_packages_install_upgrade_and_remove_cleanly(lab):
     assert_manual_and_completions(desk, "/usr")
     assert (desk.sh(GRANTS), packaged.sh(GRANTS)) == before
     assert packaged.sh("find /usr/bin /usr/libexec -name 'fleetgate*' -printf '%m %u %p\\n' | sort").splitlines() == [
-        "755 root /usr/bin/fleetgated", "755 root /usr/libexec/fleetgate-broker"]
+        "711 root /usr/bin/fleetgated", "755 root /usr/libexec/fleetgate-broker"]
+    assert desk.sh("stat -c %a /usr/bin/fleetgated") == "711\n"
 
     do_main_job(lab, lab.host("new", gate=False), install=True)
     do_main_job(lab, packaged, install=False)
