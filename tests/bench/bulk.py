@@ -43,7 +43,8 @@ def output(rig: Rig) -> Iterator[Line]:
     yield Line(f"64 MiB of output at {ROUND_TRIP} ms round trip", times["ours"], "ssh", times["ssh"])
 
 
-def copy_to(rig: Rig, gate: Fleetgate, hosts: Sequence[Host], source: str) -> Iterator[Line]:
+def copy_to(rig: Rig, gate: Fleetgate, hosts: Sequence[Host], source: str, cipher: str = "") -> Iterator[Line]:
+    """The peer gets this cipher, or else its default."""
     checksum = rig.desk.sh(f"cksum < {source}")
     hosts_text, target = folded(len(hosts)), "/tmp/copied"
     before_prompt: list[float] = []
@@ -59,23 +60,28 @@ def copy_to(rig: Rig, gate: Fleetgate, hosts: Sequence[Host], source: str) -> It
             require(host.sh(f"cksum < {target}; rm {target}") == checksum, f"the copy on {host.name} differs")
         return took
 
-    with Ssh(rig, hosts) as peers:
+    with Ssh(rig, hosts, settings=cipher and f"Ciphers {cipher}") as peers:
         name, peer = ("scp", peers.scp) if len(hosts) == 1 else ("parallel-scp", peers.parallel_scp)
         times = rig.compare(3, {"ours": partial(arrived, ours), name: partial(arrived, partial(peer, source, target))},
                             warm=hosts)
     work = f"A 200 MB copy to {'one host' if len(hosts) == 1 else f'{len(hosts)} hosts'}"
-    yield Line(f"{work}, from the key", times["ours"], name, times[name], Better(1))
+    if cipher:
+        yield Line(f"{work}, from the key", times["ours"], f"{name}, the same ({cipher})", times[name])
+        return
+    yield Line(f"{work}, from the key", times["ours"], f"{name}, default cipher", times[name], Better(1))
     yield Line(f"{work}, with the digest before the prompt",
-               [before + after for before, after in zip(before_prompt[1:], times["ours"])], name, times[name])
+               [before + after for before, after in zip(before_prompt[1:], times["ours"])],
+               f"{name}, default cipher", times[name])
 
 
 def copy(rig: Rig) -> Iterator[Line]:
     """`fleetgate copy` to one host and to ten"""
     source = f"{HOME}/large"
     rig.desk.sh(f"head -c 200000000 /dev/urandom > {source}", user=OPERATOR)
-    hosts = rig.hosts(10)
+    hosts, cipher = rig.hosts(10), rig.agreed["cipher"]
     with rig.fleetgate() as gate:
         yield from copy_to(rig, gate, hosts[:1], source)
+        yield from copy_to(rig, gate, hosts[:1], source, cipher)
         yield from copy_to(rig, gate, hosts, source)
         yield Line("The router's peak memory in those copies", [gate.peak_memory()], target=Under(64), unit="MiB")
     rig.desk.remove(source)
@@ -99,7 +105,9 @@ def fold(rig: Rig) -> Iterator[Line]:
         gate.request(connection, hosts_text, b"a", argv=["true"], privileged=False)
 
         def through_mcp(argv: list[str], groups: int) -> float:
-            return gate.call(server, "execute", hosts_text, argv=argv, privileged=False).took
+            exchange = gate.call(server, "execute", hosts_text, argv=argv, privileged=False)
+            require((f"== {hosts_text} " in exchange.text) == (groups == 1), "the hosts were folded wrongly")
+            return exchange.took
 
         def through_socket(argv: list[str], groups: int) -> float:
             exchange = gate.request(connection, hosts_text, argv=argv, privileged=False, reply={"fold": 24_000})

@@ -1,4 +1,4 @@
-"""The other tools, each with its best settings: every host at once, over warm ControlMasters."""
+"""The other tools, over warm ControlMasters, and all but Ansible on every host at once."""
 
 import base64
 import hashlib

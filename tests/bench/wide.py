@@ -6,15 +6,15 @@ import hmac
 import json
 import random
 from functools import partial
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Union
 
 from lab.audit_chain import Chain, members
 from lab.lab import HOME, OPERATOR
 
 from . import probe
-from .clients import Fleetgate, McpServer
+from .clients import Exchange, Fleetgate, McpServer
 from .peers import SshMcp
-from .probe import Tty, require
+from .probe import Run, Tty, require
 from .rig import Rig, folded
 from .table import IN_PROPORTION, Line
 
@@ -46,18 +46,31 @@ def startup(rig: Rig) -> Iterator[Line]:
         yield Line("`fleetgate mcp`, start to its first reply", times["ours"], "ssh-mcp", times["ssh-mcp"])
 
 
-def granted_interfaces(gate: Fleetgate, hosts: str) -> dict[str, Callable[..., float]]:
+def granted_interfaces(gate: Fleetgate, hosts: str) -> dict[str, Callable[..., Exchange]]:
     server, connection = gate.mcp(), gate.connect()
 
-    def through_mcp(key: Any = None, tool: str = "execute", **fields: Any) -> float:
-        return gate.call(server, tool, hosts, key, privileged=False, **fields).took
+    def through_mcp(key: Any = None, tool: str = "execute", **fields: Any) -> Exchange:
+        return gate.call(server, tool, hosts, key, privileged=False, **fields)
 
-    def through_socket(key: Any = None, **fields: Any) -> float:
-        return gate.request(connection, hosts, key, privileged=False, **fields).took
+    def through_socket(key: Any = None, **fields: Any) -> Exchange:
+        return gate.request(connection, hosts, key, privileged=False, **fields)
 
     through_mcp(b"a", argv=["true"])
     through_socket(b"a", argv=["true"])
     return {"MCP": through_mcp, "the socket": through_socket}
+
+
+def took_to_print(done: Union[Exchange, Run], line: str) -> float:
+    """Requires that line in the output."""
+    if isinstance(done, Run):
+        printed = done.output.decode()
+    elif "result" in done.replies[0]:
+        printed = done.text.replace("\n| ", "\n")
+    else:
+        [result] = done.replies[0]["results"].values()
+        printed = base64.b64decode(result.get("steps", [result])[-1]["stdout"]).decode()
+    require(f"\n{line}\n" in f"\n{printed}", f"no line {line!r} in {printed[-500:]!r}")
+    return done.took
 
 
 def requests(rig: Rig) -> Iterator[Line]:
@@ -65,14 +78,15 @@ def requests(rig: Rig) -> Iterator[Line]:
     host = rig.hosts(1)[0].name
 
     def steps(count: int) -> list[dict[str, list[str]]]:
-        return [{"argv": ["echo", str(number)]} for number in range(count)]
+        return [{"argv": ["echo", str(number + 1)]} for number in range(count)]
 
     def text(size: int) -> str:
         return ("x" * 99_999 + "\n") * (size // 100_000)
 
     def steps_through_run(count: int) -> float:
         rig.desk.write("/tmp/steps.json", json.dumps(steps(count)))
-        return gate.command(host, "run", "-H", host, "--no-privilege", "--steps", "/tmp/steps.json").took
+        run = gate.command(host, "run", "-H", host, "--no-privilege", "--steps", "/tmp/steps.json")
+        return took_to_print(run, str(count))
 
     def input_through_run(size: int) -> float:
         """Approving it would take a key for each of its pages, so it is denied."""
@@ -88,9 +102,10 @@ def requests(rig: Rig) -> Iterator[Line]:
 
     with rig.fleetgate() as gate:
         for interface, send in granted_interfaces(gate, host).items():
-            yield growth(rig, f"{{}} steps, through {interface}", 7, 64, lambda count: send(steps=steps(count)), 15)
+            yield growth(rig, f"{{}} steps, through {interface}", 7, 64,
+                         lambda count: took_to_print(send(steps=steps(count)), str(count)), 15)
             yield growth(rig, f"A request with {{}} bytes of input, through {interface}", 100_000, 1_000_000,
-                         lambda size: send(argv=["grep", "-cx", "x*"], stdin=text(size)), 15)
+                         lambda size: took_to_print(send(argv=["wc", "-c"], stdin=text(size)), str(size)), 15)
         yield growth(rig, "{} steps, through `run`, from the key", 7, 64, steps_through_run, 3)
         yield growth(rig, "A request with {} bytes of input, through `run`, to its prompt", 100_000, 1_000_000,
                      input_through_run, 3)
@@ -103,20 +118,20 @@ def files(rig: Rig) -> Iterator[Line]:
     def text(size: int) -> str:
         return "setting = something\n" * (size // 20 - 1) + "last = old\n"
 
-    def on_file(send: Callable[..., float], kind: str, interface: str, size: int) -> float:
+    def on_file(send: Callable[..., Union[Exchange, Run]], kind: str, interface: str, size: int) -> float:
         before = "other\n" if kind == "write" else text(size)
         after = text(size).replace("= old", "= new") if kind == "edit" else text(size)
         kinds: dict[str, dict[str, str]] = {
             "read": {}, "write": {"content": after}, "edit": {"old": "= old", "new": "= new"}}
         fields = {"path": path, **kinds[kind]}
         host.write(path, before, owner=host.user)
-        took = (send(tool="read_file" if kind == "read" else "edit_file", **fields) if interface == "MCP"
+        done = (send(tool="read_file" if kind == "read" else "edit_file", **fields) if interface == "MCP"
                 else send(steps=[{kind: fields}]))
         require(host.read(path) == after, f"the file is wrong after a {kind} step")
-        return took
+        return took_to_print(done, "last = old") if kind == "read" else done.took
 
-    def through_run(steps: object) -> float:
-        return gate.command(host.name, "run", "-H", host.name, "--no-privilege", "--steps", json.dumps(steps)).took
+    def through_run(steps: object) -> Run:
+        return gate.command(host.name, "run", "-H", host.name, "--no-privilege", "--steps", json.dumps(steps))
 
     with rig.fleetgate() as gate:
         for interface, send in granted_interfaces(gate, host.name).items():
