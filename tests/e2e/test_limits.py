@@ -1,4 +1,4 @@
-"""Each limit in docs/protocol.md, at its value and ten times past it, with a cap on the router's memory."""
+"""The limits in docs/protocol.md, at their values and past them, with a cap on the router's memory."""
 
 import base64
 import json
@@ -107,6 +107,34 @@ def test_a_request_is_queued_for_ten_minutes_at_most(lab):
     deadline = time.monotonic() + 11.5 * 60
     assert {client.reply(job, deadline - time.monotonic())["status"] for job in jobs} == {"timeout"}
     assert time.monotonic() > deadline - 100 and web.marks() == 0
+
+
+def test_the_numbers_of_jobs_and_of_replies_owed(lab):
+    web = lab.host(eligible=True)
+    console = capped_console(lab)
+    first, second = granted(lab, console, ["web01"]), granted(lab, console, ["web01"])
+    sleep = {"host": "web01", "privileged": False, "argv": ["sleep", "600"]}
+    jobs = [first.send(**sleep) for _ in range(128)]
+    assert_refused(first.request(**sleep), "128")
+
+    for _ in range(200 - 128):
+        second.send(**sleep)
+    wait_until(lambda: len(web.pids("sleep")) == 200)
+    reply = second.request(**sleep)
+    assert reply["cause"] == "not_started" and "too many jobs" in reply["message"]
+
+    for _ in range(1024 - 128 - 1):
+        first.send(action="wait", job=jobs[0])
+    assert first.request(action="ping")["message"] == "pong"
+    first.send(action="wait", job=jobs[0])
+    assert_refused(first.request(action="ping"), "1024")
+
+
+def test_the_number_of_connections(lab):
+    capped_console(lab)
+    clients = [lab.connect() for _ in range(512)]
+    assert_refused(lab.connect().receive(), "512")
+    assert clients[-1].request(action="ping")["message"] == "pong"
 
 
 def test_the_output_kept_of_one_stream(lab):
