@@ -184,14 +184,15 @@ class Storm:
                 mends[place] = (time.monotonic() + seconds, rest)
 
     def settle(self):
-        """Collects what is still open, and returns how many descriptors the router has."""
+        """Collects what is still open, and returns the router's heap and how many descriptors it has."""
         # The count is taken while this client is connected, since the router notices a hang-up a moment later.
         with contextlib.closing(self.lab.connect()) as client:
             for request in list(self.requests.values()):
                 if not request.is_settled():
                     request.replies.append(client.reply(client.send(action="wait", job=request.id), timeout=120))
             wait_until(lambda: client.request(action="start", hosts=sorted(self.hosts))["status"] == "ok", timeout=90)
-            return len(os.listdir(f"/proc/{self.console.process.pid}/fd"))
+            heap = 0 if SANITIZED else self.console.heap_mib()
+            return heap, len(os.listdir(f"/proc/{self.console.process.pid}/fd"))
 
     def was_allowed(self, request, host):
         if self.keys.get(request.id, set()) & {"y", "a"}:
@@ -250,23 +251,24 @@ def test_c13_g7_marks_and_replies_agree_through_faults(lab, host_count, total):
             storm.rage(total // 2, [*kinds, "router"], clients)
             storm.rage(total * 2 // 3, kinds, clients)
             wait_until(lambda: len(storm.idle) == CLIENTS, timeout=200)
-            descriptors, memory = storm.settle(), storm.console.memory_mib()
+            heap, descriptors = storm.settle()
             storm.rage(total, kinds, clients)
             for client in clients:
                 client.result(timeout=200)
-            descriptors_after = storm.settle()
+            heap_after, descriptors_after = storm.settle()
         finally:
             storm.over = True
         operator.result()
 
     ends = check_marks(storm)
-    # What a burst of requests has freed goes back to the kernel only every 10 s.
-    wait_until(lambda: SANITIZED or storm.console.memory_mib() < memory + 2, "no growth in memory", timeout=25)
+    peak = storm.console.memory_mib("VmHWM")
     print(f"seed {SEED}: {len(storm.requests)} requests; faults {dict(storm.faults)}; keys {len(storm.keys)}; "
-          f"ends {dict(ends)}; MiB {memory:.1f} to {storm.console.memory_mib():.1f}; "
+          f"ends {dict(ends)}; heap {heap:.1f} to {heap_after:.1f} MiB, peak {peak:.1f} MiB; "
           f"descriptors {descriptors} to {descriptors_after}")
     assert len(storm.requests) > total * 0.9 and ends["ok"] > total / 2 and set(storm.faults) >= {*kinds, "router"}
     assert descriptors_after <= descriptors - CLIENTS
+    # The resident size follows the longest queue of prompts so far, so growth is judged by the heap.
+    assert SANITIZED or (heap_after < heap + 2 and peak < 32)
     assert lab.fleetgate("audit", "verify").returncode == 0
     for machine in lab.machines:
         wait_until(lambda: "Z" not in machine.sh("ps -eo state="), f"no zombies on {machine.name}")

@@ -1,5 +1,6 @@
 """The fleetgate console, driven as an operator would."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -10,6 +11,8 @@ from .terminal import Terminal, Text, contains
 from .waiting import TIMEOUT
 
 KEY = re.compile(r"\[(\w+|\?)\]")
+CHUNK_FLAGS = 7
+PREVIOUS_CHUNK_IN_USE = 1
 
 
 class Console(Terminal):
@@ -72,6 +75,23 @@ class Console(Terminal):
         """The router's memory now, or with VmHWM, at its peak."""
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+    def heap_mib(self) -> float:
+        """What the router has allocated and not freed, by walking glibc's chunks. Its resident size counts gaps too."""
+        process = Path(f"/proc/{self.process.pid}")
+        spans = re.findall(r"^(\w+)-(\w+) .*\[heap\]$", (process / "maps").read_text(), re.MULTILINE)
+        start, end = int(spans[0][0], 16), int(spans[-1][1], 16)
+        with (process / "mem").open("rb") as memory:
+            words = memoryview(os.pread(memory.fileno(), end - start, start)).cast("L")
+        offset = used = size = 0
+        while offset < words.nbytes:
+            header = words[offset // words.itemsize + 1]
+            used += size * (header & PREVIOUS_CHUNK_IN_USE)
+            size = header & ~CHUNK_FLAGS
+            if size == 0:
+                raise RuntimeError("the router's heap is not a row of glibc's chunks")
+            offset += size
+        return used / 2**20
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
         self.process.send_signal(how)
