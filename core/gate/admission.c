@@ -146,7 +146,7 @@ static void start(struct admission *admission, uint32_t number, struct approved 
         .outcome = OUTCOME_NOT_STARTED,
         .message = {"this host has too many jobs at once; wait for some to end, and send it again"},
     };
-    if (!jobs_have_room(admission->jobs)) {
+    if (!jobs_make_room(admission->jobs)) {
         turn_down(admission, number, job, &busy);
         return;
     }

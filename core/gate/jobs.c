@@ -8,7 +8,6 @@
 
 #define MOST_JOBS 1024
 #define MOST_RUNNING 200 /* each takes three or more of the usual 1,024 descriptors */
-#define UNCOLLECTED_MS 30000
 /* How long a gate stays for a result that it cannot spool. */
 #define UNSPOOLED_MS ((int64_t)24 * 3600 * 1000)
 
@@ -24,7 +23,7 @@ struct jobs {
     char gate[TOKEN_SIZE];
     void (*changed)(void *arg);
     void *arg;
-    TAILQ_HEAD(, started) all;
+    TAILQ_HEAD(started_list, started) all; /* newest first */
     size_t count;
     size_t running;
     struct history history;
@@ -79,8 +78,14 @@ bool jobs_have_run(const struct jobs *jobs, const char *token)
     return history_has(&jobs->history, token) || find_by_token(jobs, token);
 }
 
-bool jobs_have_room(const struct jobs *jobs)
+bool jobs_make_room(struct jobs *jobs)
 {
+    struct started *job = TAILQ_LAST(&jobs->all, started_list);
+    for (struct started *newer = NULL; job && jobs->count >= MOST_JOBS; job = newer) {
+        newer = TAILQ_PREV(job, started_list, entry);
+        if (!job->execution && report_spool(job->report))
+            forget(jobs, job);
+    }
     return jobs->count < MOST_JOBS && jobs->running < MOST_RUNNING;
 }
 

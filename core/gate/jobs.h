@@ -3,6 +3,9 @@
 
 #include "core/gate/execution.h"
 
+/* After this long, a result that no client has had is left to the spool. */
+#define UNCOLLECTED_MS 30000
+
 struct jobs;
 
 /* `changed` is called when a job has finished. */
@@ -12,7 +15,8 @@ struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void
 void jobs_free(struct jobs *jobs, bool in_doubt);
 
 bool jobs_have_run(const struct jobs *jobs, const char *token);
-bool jobs_have_room(const struct jobs *jobs);
+/* Leaves the oldest results to the spool, since some are never collected. False if that makes no room. */
+bool jobs_make_room(struct jobs *jobs);
 void jobs_start(struct jobs *jobs, struct approved approved, struct peer *link, uint32_t number);
 
 /* False if no job has the frame's number on that link. */

@@ -25,7 +25,7 @@ struct relay {
 struct relays {
     struct runtime *runtime;
     struct peer *link;
-    LIST_HEAD(, relay) all;
+    LIST_HEAD(, relay) all; /* newest first */
     size_t count;
 };
 
@@ -80,6 +80,9 @@ static void on_frame(void *arg, struct peer *old_gate, const struct frame *frame
     }
     relay->has_told = true;
     relay->has_result |= frame->type == FRAME_RESULT;
+    /* The old gate stays for as long as it is visited, and a RELEASE may never come. */
+    if (frame->type == FRAME_RESULT)
+        timer_start(relay->deadline, UNCOLLECTED_MS);
     peer_send(relay->relays->link, frame);
     if (peer_is_full(relay->relays->link))
         peer_listen(old_gate, false);
@@ -104,6 +107,19 @@ static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *rela
     peer_end(((struct relay *)relay)->old_gate);
 }
 
+static bool drop_oldest_finished(struct relays *relays)
+{
+    struct relay *oldest = NULL;
+    struct relay *relay = NULL;
+    LIST_FOREACH (relay, &relays->all, entry)
+        if (relay->has_result)
+            oldest = relay;
+    if (!oldest)
+        return false;
+    free_relay(oldest);
+    return true;
+}
+
 void relays_attach(struct relays *relays, const struct attach *attach, uint32_t number)
 {
     static const struct peer_handler handler = {on_frame, on_drained, on_ended};
@@ -111,7 +127,7 @@ void relays_attach(struct relays *relays, const struct attach *attach, uint32_t 
         .outcome = OUTCOME_LOST,
         .message = {"too many results are being collected from this host at once; wait for it again"},
     };
-    if (relays->count == MOST_RELAYS) {
+    if (relays->count == MOST_RELAYS && !drop_oldest_finished(relays)) {
         result_write(peer_output(relays->link), number, &crowded);
         return;
     }

@@ -121,6 +121,22 @@ def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
     assert web.marks() == 0
 
 
+def test_results_that_nobody_collects_never_fill_a_gate(lab):
+    web = lab.host(eligible=True)
+    old, new = Link(web), Link(web)
+    first = uuid.uuid4().hex
+    assert old.answer(old.order(REQUEST, token=first), grant=True) == "ok"
+    assert {old.by_grant(argv=["true"]) for _ in range(1030)} == {"ok"}
+    old.send(ATTACH, {"gate": old.hello["gate"], "token": first}, job=old.job + 1)
+    assert old.receive(RESULT)["outcome"] == "ok"
+
+    old.gate.finish()
+    for job in range(1, 1031):
+        new.send(ATTACH, {"gate": old.hello["gate"], "token": first}, job=job)
+        assert new.receive(RESULT)["outcome"] == "ok"
+    assert web.marks() == 1
+
+
 def pose_as_a_later_link(host):
     [address] = re.findall(r"@(fleetgated/\w+)", host.sh("cat /proc/net/unix"))
 

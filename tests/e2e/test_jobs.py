@@ -130,6 +130,20 @@ def test_c13_a_job_survives_two_cut_links(lab):
     wait_until(lambda: not stored(web, web.home) and not stored(lab.operator, "~op"))
 
 
+@pytest.mark.slow
+def test_an_old_gate_does_not_stay_for_a_result_that_nobody_collects(lab):
+    web = lab.host("web01")
+    _, client, job = start_held(lab, web, reply={"within_ms": 0})
+    [old] = web.pids("fleetgated")
+    web.cut()
+    wait_until(lambda: len(web.pids("fleetgated")) == 2)
+    web.write("/tmp/go", "")
+    wait_until(lambda: old not in web.pids("fleetgated"), "the old gate to leave", timeout=50)
+    assert stored(web, web.home)
+    assert_whole(client.request(action="wait", job=job), web)
+    wait_until(lambda: not stored(web, web.home))
+
+
 def test_c13_a_lost_host_gives_its_true_result_once_it_is_back(lab):
     web, later = lab.hosts(2)
     _, client, job = start_held(lab, web, host=None, hosts=["web[01-02]"], rollout={"batch": 1})
