@@ -226,7 +226,8 @@ def test_c14_a_neighbour_steals_the_secret_only_without_the_broker(lab, kind):
     assert len(carriers) == 2
     assert {plain.attempt(way, pid) for way in loot for pid in carriers} <= {"EACCES", "EPERM"}
 
-    bare = desk.spawn("sh", "-c", 'echo "$0" | /usr/local/bin/holder', secret, user="op")
+    bare = desk.spawn("sh", "-c", '{ echo "$0"; touch /tmp/piped; } | /usr/local/bin/holder', secret, user="op")
+    wait_until(lambda: desk.exists("/tmp/piped"), "the secret to be in the pipe")
     assert rob(desk, lambda: [plain]) == dict.fromkeys(loot, {secret})
     assert bare.finish().returncode == 0
 
