@@ -7,16 +7,16 @@ VERSION := $(shell sed -n 's/^\#define FLEETGATE_VERSION "\(.*\)"/\1/p' core/bas
 
 WARNINGS := -Wall -Wextra -Werror -Wformat=2 -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wundef -Wimplicit-fallthrough
-HARDENING := -fstack-protector-strong -fstack-clash-protection -fPIE
+HARDENING := -fstack-protector-strong -fstack-clash-protection -fstrict-flex-arrays=3 -fPIE
 ifdef SANITIZE
 CFLAGS ?= -O1 -g -fno-omit-frame-pointer
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 else
 CFLAGS ?= -O2 -g
-HARDENING += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+HARDENING += -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 endif
 
-ALL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(CPPFLAGS)
+ALL_CPPFLAGS := -std=gnu23 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. $(CPPFLAGS)
 ALL_CFLAGS := $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections -pthread $(SANITIZERS) $(CFLAGS)
 ALL_LDFLAGS := -Wl,-z,relro,-z,now,-z,noexecstack,--gc-sections,--as-needed $(LDFLAGS)
 
@@ -38,11 +38,14 @@ LIBRARIES := $(BUILD)/librouter.a $(BUILD)/libgate.a $(BUILD)/libshared.a
 
 all: $(BUILD)/fleetgate $(BUILD)/fleetgated $(BUILD)/fleetgated-static $(BUILD)/fleetgate-broker $(BUILD)/fleetgate.1
 
-$(BUILD)/obj/%.o: %.c Makefile
+$(BUILD)/obj/compiler-checked:
+	@test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 || \
+		{ echo "fleetgate needs GCC 16 or later, which $(CC) is not. Name one with CC=" >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/obj/compiler-checked
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
-
-$(BUILD)/obj/core/gate/file_helper.o: core/gate/file_helper.sh
 
 $(BUILD)/libshared.a: $(SHARED)
 $(BUILD)/libgate.a: $(GATE)

@@ -66,7 +66,7 @@ static bool read_entry(const char *line, struct entry *entry, struct problem *pr
             line += length;
             continue;
         }
-        struct buf word = {0};
+        struct buf word = {};
         bool whole = read_literal(&line, &word, problem);
         entry->words[entry->count++] = buf_take(&word);
         if (!whole)
@@ -89,7 +89,7 @@ static bool read_line(struct allowlist *list, const char *text, size_t length, s
     bool valid = true;
     if (first != '\0' && first != '#') {
         list->entries = with_room(list->entries, list->count, sizeof(*list->entries));
-        list->entries[list->count] = (struct entry){0};
+        list->entries[list->count] = (struct entry){};
         valid = read_entry(line, &list->entries[list->count++], problem);
     }
     free(line);
@@ -134,7 +134,7 @@ struct allowlist *allowlist_load(struct problem *problem)
         problem_set(problem, "the allowlist cannot be trusted: %s", problem->text);
         return NULL;
     }
-    struct buf text = {0};
+    struct buf text = {};
     struct allowlist *list = NULL;
     if (read_file(path, ALLOWLIST_LIMIT, &text))
         list = allowlist_parse(text.data, text.len, problem);

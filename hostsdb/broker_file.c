@@ -20,7 +20,7 @@ static char *check_broker(const char *path, struct problem *problem)
         problem_set(problem, "the broker cannot be trusted with a secret: %s", problem->text);
         return NULL;
     }
-    struct buf program = {0};
+    struct buf program = {};
     bool matches = read_file(real, BROKER_SIZE_LIMIT, &program) && broker_version_matches(&program);
     buf_free(&program);
     if (matches)

@@ -13,7 +13,7 @@
 bool document_read(const char *path, bool required, uid_t owner, struct buf *text, struct stat *status,
                    struct problem *problem)
 {
-    *status = (struct stat){0};
+    *status = (struct stat){};
     if (!required && lstat(path, status) != 0 && (errno == ENOENT || errno == ENOTDIR)) {
         buf_puts(text, "{}");
         return true;
@@ -124,7 +124,7 @@ static json_object *parse_mended(const char *text, size_t length, struct problem
 
 json_object *document_parse(const char *text, size_t length, struct problem *problem)
 {
-    struct buf mended = {0};
+    struct buf mended = {};
     json_object *object = js_mend_escapes(&mended, text, length)
                               ? parse_mended(mended.data, mended.len, problem)
                               : parse_mended(text, length, problem);

@@ -46,7 +46,7 @@ static size_t end_of_span(const struct strlist *numbers, size_t first)
 static void move_numbers_to_tail(struct pattern *pattern)
 {
     struct strlist *numbers = &pattern->numbers;
-    struct buf text = {0};
+    struct buf text = {};
     qsort(numbers->items, numbers->count, sizeof(char *), compare_numbers);
     for (size_t first = 0, last = 0; first < numbers->count; first = last + 1) {
         last = end_of_span(numbers, first);
@@ -133,7 +133,7 @@ char *hostset_fold(const struct strlist *names)
     while (fold_once(&patterns))
         continue;
 
-    struct buf text = {0};
+    struct buf text = {};
     for (size_t i = 0; i < patterns.count; i++) {
         buf_printf(&text, "%s%s%s", i > 0 ? "," : "", patterns.items[i].head, patterns.items[i].tail);
         free(patterns.items[i].head);

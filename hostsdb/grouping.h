@@ -9,7 +9,7 @@ struct alike {
     size_t count;
 };
 
-/* Start with {0}. Groups are in the order of their first hosts. */
+/* Start with {}. Groups are in the order of their first hosts. */
 struct grouping {
     struct alike *items; /* these two are set by grouping_fold */
     size_t count;

@@ -53,7 +53,7 @@ static const char *parse_host_and_port(const char *text, struct host_name *name)
 
 bool host_name_parse(const char *text, struct host_name *name, struct problem *problem)
 {
-    *name = (struct host_name){0};
+    *name = (struct host_name){};
     const char *at = strchr(text, '@');
     const char *fault = NULL;
     if (at &&
@@ -64,7 +64,7 @@ bool host_name_parse(const char *text, struct host_name *name, struct problem *p
     if (!fault)
         return true;
 
-    struct buf shown = {0};
+    struct buf shown = {};
     text_escape(&shown, text, strnlen(text, 100));
     problem_set(problem, "\"%s\" is not a valid host name: %s", buf_text(&shown), fault);
     buf_free(&shown);
@@ -74,7 +74,7 @@ bool host_name_parse(const char *text, struct host_name *name, struct problem *p
 char *host_name_key(const struct host_name *name)
 {
     bool bracketed = name->port != 0 && strchr(name->host, ':');
-    struct buf key = {0};
+    struct buf key = {};
     buf_puts(&key, name->user);
     buf_puts(&key, name->user[0] ? "@" : "");
     buf_puts(&key, bracketed ? "[" : "");

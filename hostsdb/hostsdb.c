@@ -48,7 +48,7 @@ static bool get_note(json_object *fields, const char *key, const char **value, s
 
 static bool check_login(const struct host_entry *entry, struct problem *problem)
 {
-    struct host_name name = {0};
+    struct host_name name = {};
     if (entry->user && (!is_name_word(entry->user) || strlen(entry->user) >= sizeof(name.user)))
         return fail(problem, "\"user\" must be 1 to 64 letters, digits and ._-, not starting with -");
     if (entry->address && !host_name_parse(entry->address, &name, problem))
@@ -164,7 +164,7 @@ struct hostsdb *hostsdb_parse(const char *text, size_t length, struct problem *p
 struct hostsdb *hostsdb_load(const char *path, struct problem *problem)
 {
     char *chosen = path ? xstrdup(path) : config_path(DOCUMENT_NAME, problem);
-    struct buf text = {0};
+    struct buf text = {};
     struct stat status;
     struct hostsdb *db = NULL;
     if (chosen && document_read(chosen, path != NULL, geteuid(), &text, &status, problem)) {

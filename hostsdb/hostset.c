@@ -87,7 +87,7 @@ static bool expand_members(struct expansion *expansion, const struct host_group 
 /* Each group gives the hosts that it names itself, so that a group may in turn be made from @all. */
 static bool expand_all(struct expansion *expansion, struct strlist *names)
 {
-    struct selection all = {0};
+    struct selection all = {};
     size_t count = 0;
     const struct host_entry *hosts = hostsdb_hosts(expansion->db, &count);
     for (size_t i = 0; i < count; i++)
@@ -133,7 +133,7 @@ static bool add_term(struct expansion *expansion, const char *term, struct selec
         return fail(expansion->problem, "the list of hosts has an empty name; look for a stray comma or !");
     if (term[0] == '@')
         return expansion->skip_groups || add_group(expansion, term + 1, to);
-    struct strlist names = {0};
+    struct strlist names = {};
     bool good = range_expand(term, RANGE_LIMIT, &names, expansion->problem) && spend(expansion, &names, to);
     strlist_free(&names);
     return good;
@@ -154,7 +154,7 @@ static char *take_term(const char **rest)
 
 static bool expand_texts(struct expansion *expansion, const struct strlist *texts, struct strlist *names)
 {
-    struct selection selection = {0};
+    struct selection selection = {};
     bool good = true;
     for (size_t i = 0; i < texts->count; i++) {
         for (const char *rest = texts->items[i]; good && rest;) {

@@ -27,7 +27,7 @@ void inventory_describe(json_object *reply, const struct hostsdb *db, json_objec
     if (!db)
         return;
 
-    struct strlist names = {0};
+    struct strlist names = {};
     struct problem ignored;
     hostset_known(db, &names, &ignored);
     for (size_t i = 0; i < names.count; i++)

@@ -35,7 +35,7 @@ json_object *notes_load(struct problem *problem)
     char *path = state_path(NOTES_NAME, problem);
     if (!path)
         return NULL;
-    struct buf text = {0};
+    struct buf text = {};
     json_object *hosts = NULL;
     if (read_file(path, NOTES_LIMIT, &text))
         hosts = parse_notes(&text, problem);

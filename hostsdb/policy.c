@@ -78,7 +78,7 @@ static bool read_section(json_object *section, struct policy *policy, struct pro
 bool policy_from_document(json_object *document, struct policy *policy, struct problem *problem)
 {
     static const char *const sections[] = {"hosts", "groups", "policy", NULL};
-    struct policy read = {0};
+    struct policy read = {};
     json_object *section = NULL;
     if (!check_placement(document, problem) ||
         !check_keys(document, sections, "the sections are hosts, groups and policy", problem) ||
@@ -93,7 +93,7 @@ bool policy_from_document(json_object *document, struct policy *policy, struct p
 static bool load_file(const char *path, bool required, uid_t owner, struct policy *policy,
                       struct problem *problem)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct stat status;
     bool good = document_read(path, required, owner, &text, &status, problem);
     json_object *document = good ? document_parse(buf_text(&text), text.len, problem) : NULL;
@@ -106,7 +106,7 @@ static bool load_file(const char *path, bool required, uid_t owner, struct polic
 
 bool policy_load(const char *path, struct policy *policy, struct problem *problem)
 {
-    *policy = (struct policy){0};
+    *policy = (struct policy){};
     struct stat status;
     /* A system file that may exist but cannot be read must not give way to the user's own. */
     if (lstat(SYSTEM_POLICY_PATH, &status) == 0 || errno != ENOENT)

@@ -53,7 +53,7 @@ static bool read_span(const char **text, struct span *span, struct problem *prob
 static bool read_numbers(const char **text, size_t most, struct strlist *numbers, struct problem *problem)
 {
     do {
-        struct span span = {0};
+        struct span span = {};
         (*text)++;
         if (!read_span(text, &span, problem))
             return false;
@@ -81,7 +81,7 @@ static bool multiply(struct strlist *texts, const char *middle, size_t length, c
 {
     if (strlen(texts->items[0]) + length > TEXT_LIMIT)
         return fail(problem, "it is too long for a host name");
-    struct strlist longer = {0};
+    struct strlist longer = {};
     for (size_t i = 0; i < texts->count; i++)
         for (size_t j = 0; j < endings->count; j++)
             strlist_adopt(&longer,
@@ -97,7 +97,7 @@ bool range_expand(const char *pattern, size_t most, struct strlist *texts, struc
     strlist_add(texts, "");
     for (const char *rest = pattern; good && *rest;) {
         const char *literal = rest;
-        struct strlist numbers = {0};
+        struct strlist numbers = {};
         rest = next_range(literal);
         size_t length = (size_t)(rest - literal);
         if (*rest)

@@ -64,7 +64,7 @@ static bool walk(struct buf *real, const char *path, int *links, struct problem 
 
 char *root_owned_path(const char *path, struct problem *problem)
 {
-    struct buf real = {0};
+    struct buf real = {};
     struct stat root;
     int links = 0;
     if (check_entry("/", &root, problem) && walk(&real, path, &links, problem))

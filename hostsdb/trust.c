@@ -59,7 +59,7 @@ static bool group_lists_only(gid_t gid, const struct strlist *names)
 /* A group that the local files do not describe may have anyone in it. */
 static bool group_is_private(gid_t gid, uid_t owner)
 {
-    struct strlist names = {0};
+    struct strlist names = {};
     bool alone = only_owner_starts_in(gid, owner, &names) && names.count > 0 && group_lists_only(gid, &names);
     strlist_free(&names);
     return alone;
@@ -81,7 +81,7 @@ static bool check_writers(const char *path, const struct stat *status, uid_t own
     bool owned = status->st_uid == owner || status->st_uid == 0;
     if (owned && !others_can_write(path, status, owner))
         return true;
-    struct buf word = {0};
+    struct buf word = {};
     text_quote(&word, path, strlen(path));
     if (owned)
         problem_set(problem, "%s is writable by another account; run: chmod go-w %s", path, word.data);

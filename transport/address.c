@@ -24,12 +24,12 @@ int addresses_resolve(const char *host, int port, int family, int flags, struct 
     snprintf(service, sizeof(service), "%d", port);
     struct addrinfo hints = {.ai_family = family, .ai_socktype = SOCK_STREAM, .ai_flags = flags};
     struct addrinfo *found = NULL;
-    *addresses = (struct addresses){0};
+    *addresses = (struct addresses){};
     int error = getaddrinfo(host, service, &hints, &found);
     if (error != 0)
         return error;
     for (struct addrinfo *each = found; each && addresses->count < ADDRESSES_LIMIT; each = each->ai_next) {
-        union address address = {0};
+        union address address = {};
         memcpy(&address, each->ai_addr, MIN(each->ai_addrlen, sizeof(address)));
         addresses->items = xreallocarray(addresses->items, addresses->count + 1, sizeof(address));
         addresses->items[addresses->count++] = unmapped(address);

@@ -4,7 +4,6 @@
 #include "core/base/buf.h"
 
 #include <netinet/in.h>
-#include <stdbool.h>
 
 #define ADDRESSES_LIMIT 32
 

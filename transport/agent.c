@@ -36,8 +36,8 @@ static bool take_message(struct agent *agent, struct bufferevent *from, struct b
 static void on_request(struct bufferevent *from, void *arg)
 {
     struct agent *agent = arg;
-    struct buf request = {0};
-    struct buf redirected = {0};
+    struct buf request = {};
+    struct buf redirected = {};
     if (!take_message(agent, from, &request))
         return;
     identities_redirect(&agent->listing, &request, &redirected);
@@ -48,18 +48,18 @@ static void on_request(struct bufferevent *from, void *arg)
 static void on_answer(struct bufferevent *from, void *arg)
 {
     struct agent *agent = arg;
-    struct buf answer = {0};
+    struct buf answer = {};
     if (!take_message(agent, from, &answer))
         return;
     if (agent->listing.len == 0) {
         agent->listing = answer;
-        answer = (struct buf){0};
+        answer = (struct buf){};
         agent->offered = identities_choose(agent->identities, &agent->listing, &answer);
     }
     agent_message_send(agent->libssh, &answer);
 }
 
-static void on_closed(struct bufferevent *which UNUSED, short events UNUSED, void *arg)
+static void on_closed(struct bufferevent *, short, void *arg)
 {
     hang_up(arg);
 }

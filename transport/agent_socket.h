@@ -5,7 +5,6 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <stdbool.h>
 
 enum agent_message_type {
     AGENT_FAILURE = 5,

@@ -115,12 +115,12 @@ static void read_errors(struct child *child)
         note_logins(child);
 }
 
-static void on_errors(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_errors(evutil_socket_t, short, void *arg)
 {
     read_errors(arg);
 }
 
-static void on_exit_or_grace(evutil_socket_t fd UNUSED, short events, void *arg)
+static void on_exit_or_grace(evutil_socket_t, short events, void *arg)
 {
     struct child *child = arg;
     if (!(events & EV_READ)) {
@@ -131,7 +131,7 @@ static void on_exit_or_grace(evutil_socket_t fd UNUSED, short events, void *arg)
         destroy(child);
         return;
     }
-    siginfo_t end = {0};
+    siginfo_t end = {};
     waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT);
     close_watched(&child->exit_event);
     int exit_code = end.si_code == CLD_EXITED ? end.si_status : 128 + end.si_status;

@@ -32,8 +32,7 @@ struct exec_channel {
 };
 
 /* libssh may call these four from within any of its functions, so they only take notes. */
-static int on_data(ssh_session session UNUSED, ssh_channel ssh UNUSED, void *data, uint32_t length,
-                   int is_stderr, void *arg)
+static int on_data(ssh_session, ssh_channel, void *data, uint32_t length, int is_stderr, void *arg)
 {
     struct exec_channel *channel = arg;
     struct flow *flow = channel->flow;
@@ -48,20 +47,20 @@ static int on_data(ssh_session session UNUSED, ssh_channel ssh UNUSED, void *dat
     return (int)length;
 }
 
-static void on_eof(ssh_session session UNUSED, ssh_channel ssh UNUSED, void *arg)
+static void on_eof(ssh_session, ssh_channel, void *arg)
 {
     struct exec_channel *channel = arg;
     if (!evtimer_pending(channel->exit_wait, NULL))
         timer_start(channel->exit_wait, FLOW_EXIT_WAIT_MS);
 }
 
-static void on_exit_status(ssh_session session UNUSED, ssh_channel ssh UNUSED, int exit_code, void *arg)
+static void on_exit_status(ssh_session, ssh_channel, int exit_code, void *arg)
 {
     struct exec_channel *channel = arg;
     channel->flow->exit_code = exit_code >= 0 && exit_code <= 255 ? exit_code : -1;
 }
 
-static void on_close(ssh_session session UNUSED, ssh_channel ssh UNUSED, void *arg)
+static void on_close(ssh_session, ssh_channel, void *arg)
 {
     struct exec_channel *channel = arg;
     channel->closed = true;
@@ -81,7 +80,7 @@ static void end_flow(struct exec_channel *channel)
     flow_report(flow, &flow->ended);
 }
 
-static void on_exit_wait(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_exit_wait(evutil_socket_t, short, void *arg)
 {
     end_flow(arg);
 }
@@ -192,7 +191,7 @@ static void read_input(struct exec_channel *channel)
         widen_window(channel);
 }
 
-static void on_socket_ready(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_socket_ready(evutil_socket_t, short, void *arg)
 {
     struct exec_channel *channel = arg;
     read_input(channel);

@@ -5,7 +5,6 @@
 
 #include <event2/buffer.h>
 #include <event2/event.h>
-#include <stdbool.h>
 
 /* The most that a carrier moves each way at once. All else on the loop waits this long for each busy link. */
 #define FLOW_TURN_BYTES (128 * KIB)

@@ -27,7 +27,7 @@ void gate_image_free(void *image)
 /* What came with the program goes first, so that a supplied file cannot hide it after an upgrade. */
 static char *find_file(const char *architecture, struct problem *problem)
 {
-    struct utsname machine = {0};
+    struct utsname machine = {};
     uname(&machine);
     char *name = xasprintf("fleetgated-%s", architecture);
     char *installed = xasprintf("../libexec/fleetgate/%s", name);

@@ -85,7 +85,7 @@ void guard_take_over(char *const *argv)
 {
     if (!argv[0] || strcmp(basename(argv[0]), "ssh") != 0)
         return;
-    struct strlist words = {0};
+    struct strlist words = {};
     strlist_add(&words, "ssh");
     openssh_host_key_options(getenv(HAS_GSSAPI_KEX) != NULL, &words);
     while (*++argv)

@@ -70,7 +70,7 @@ static bool certifies(struct bytes certificate, struct bytes key)
 static struct buf *new_blob(struct blobs *blobs)
 {
     blobs->items = xreallocarray(blobs->items, blobs->count + 1, sizeof(struct buf));
-    blobs->items[blobs->count] = (struct buf){0};
+    blobs->items[blobs->count] = (struct buf){};
     return &blobs->items[blobs->count++];
 }
 
@@ -87,8 +87,8 @@ static bool add_blob(struct blobs *blobs, ssh_key key)
 /* OpenSSH's key files hold the public half in the clear, after cipher, KDF, its options and a count. */
 static void read_public_half(struct blobs *blobs, const char *path)
 {
-    struct buf text = {0};
-    struct buf content = {0};
+    struct buf text = {};
+    struct buf content = {};
     if (read_file(path, KEY_FILE_LIMIT, &text) &&
         strncmp(buf_text(&text), KEY_FILE_HEAD, strlen(KEY_FILE_HEAD)) == 0) {
         const char *encoded = text.data + strlen(KEY_FILE_HEAD);
@@ -120,8 +120,7 @@ static ssh_key read_public(struct blobs *blobs, const char *path, const char *en
 }
 
 /* Without this, OpenSSL would ask on the terminal. */
-static int refuse_passphrase(const char *prompt UNUSED, char *answer UNUSED, size_t size UNUSED,
-                             int echo UNUSED, int verify UNUSED, void *locked)
+static int refuse_passphrase(const char *, char *, size_t, int, int, void *locked)
 {
     *(bool *)locked = true;
     return -1;
@@ -174,7 +173,7 @@ void identities_load(struct identities *identities, const struct settings *setti
     *identities = (struct identities){.only = settings->identities_only};
     bool named = settings->certificate_files.count > 0;
     const struct strlist *paths = named ? &settings->certificate_files : &settings->identity_files;
-    struct key_list certificates = {0};
+    struct key_list certificates = {};
     for (size_t i = 0; i < paths->count; i++) {
         ssh_key certificate =
             read_public(&identities->certificates, paths->items[i], named ? "" : "-cert.pub");
@@ -200,7 +199,7 @@ void identities_free(struct identities *identities)
     key_list_free(&identities->certified);
     key_list_free(&identities->plain);
     free(identities->locked_file);
-    *identities = (struct identities){0};
+    *identities = (struct identities){};
 }
 
 /* A listing is a type byte, a count, and then each key with a comment. */
@@ -255,7 +254,7 @@ static void offer(struct buf *keys, size_t *count, struct bytes key)
 
 size_t identities_choose(const struct identities *identities, const struct buf *listing, struct buf *out)
 {
-    struct buf keys = {0};
+    struct buf keys = {};
     size_t count = 0;
     struct bytes key;
     for (size_t i = 0; i < identities->certificates.count; i++) {
@@ -293,7 +292,7 @@ bool identities_need_openssh(const struct identities *identities, const struct b
 
 bool identities_is_listed(const struct buf *listing, ssh_key key)
 {
-    struct blobs own = {0};
+    struct blobs own = {};
     struct bytes signer;
     bool listed = add_blob(&own, key) && find_signer(listing, bytes_from(own.items, 0), &signer);
     free_blobs(&own);

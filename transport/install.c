@@ -72,7 +72,7 @@ static void try_other_architecture(struct install *install, const char *architec
 static void on_result(void *arg, const struct script_result *result)
 {
     struct install *install = arg;
-    struct buf text = {0};
+    struct buf text = {};
     if (result->outcome != OUTCOME_OK) {
         finish(install, result->outcome, result->output);
     } else if (result->exit_code == 0 && script_field(result->output, "installed", &text)) {
@@ -93,7 +93,7 @@ struct install *install_gate(struct transport *transport, struct route *route, i
     *install = (struct install){.transport = transport, .route = route_hold(route), .done = done, .arg = arg};
 
     /* Most hosts are like this machine, and then one login is enough. */
-    struct utsname machine = {0};
+    struct utsname machine = {};
     struct problem reported_later;
     uname(&machine);
     attempt(install, machine.machine, gate_image_for(transport, machine.machine, &reported_later));

@@ -22,7 +22,7 @@ void key_list_free(struct key_list *list)
     for (size_t i = 0; i < list->count; i++)
         ssh_key_free(list->keys[i]);
     free(list->keys);
-    *list = (struct key_list){0};
+    *list = (struct key_list){};
 }
 
 bool key_type_is_known(const char *name, size_t length)

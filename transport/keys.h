@@ -4,7 +4,6 @@
 #include "core/base/mem.h"
 
 #include <libssh/libssh.h>
-#include <stdbool.h>
 
 struct key_list {
     ssh_key *keys;

@@ -165,7 +165,7 @@ void known_host_scan(struct known_host *known, const char *name, const char *tex
 /* RevokedHostKeys is a list of keys, or a KRL. */
 static bool load_revoked_keys(struct known_host *known, const char *path, struct problem *problem)
 {
-    struct buf text = {0};
+    struct buf text = {};
     /* Whether ssh expands this name, or takes it for several, depends on its version. */
     if (strpbrk(path, "~%$ ")) {
         known->needs_openssh = true;
@@ -204,7 +204,7 @@ static bool scan_files(struct known_host *known, const char *name, const struct 
                        struct problem *problem)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        struct buf text = {0};
+        struct buf text = {};
         int error = read_file(paths->items[i], FILE_LIMIT, &text) ? 0 : errno;
         if (error == 0)
             known_host_scan(known, name, buf_text(&text), text.len);
@@ -236,7 +236,7 @@ bool known_host_load(struct known_host *known, const struct settings *settings, 
         /* As with ssh, the bare name's keys count only if the port has none. Its revocations always do. */
         struct key_list for_port = known->trusted;
         bool port_is_known = for_port.count > 0 || known->openssh_may_accept;
-        known->trusted = (struct key_list){0};
+        known->trusted = (struct key_list){};
         read = scan_files(known, bare, &settings->known_hosts_files, problem);
         if (port_is_known) {
             key_list_free(&known->trusted);
@@ -276,7 +276,7 @@ bool known_host_accepts(const struct known_host *known, ssh_key key, struct prob
     return true;
 }
 
-static bool is_plain(const char *algorithm, const void *arg UNUSED)
+static bool is_plain(const char *algorithm, const void *)
 {
     return !strstr(algorithm, "-cert-");
 }

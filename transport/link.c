@@ -76,7 +76,7 @@ static void tell_news(struct link *link)
         tell_end(link);
 }
 
-static void on_news(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_news(evutil_socket_t, short, void *arg)
 {
     struct link *link = arg;
     if (link->over)

@@ -212,7 +212,7 @@ static void destroy(void *arg)
 
 static void after_steps(void *arg);
 
-static void on_socket_ready(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_socket_ready(evutil_socket_t, short, void *arg)
 {
     static const struct errand_kind computing = {POOL_COMPUTE, take_steps, after_steps, destroy};
     static const struct errand_kind with_agent = {POOL_AGENT, take_steps, after_steps, destroy};
@@ -286,7 +286,7 @@ struct login *login_start(struct transport *transport, struct route *route, stru
     login->route = route_hold(route);
     login->session = session;
     login->known = *known;
-    *known = (struct known_host){0};
+    *known = (struct known_host){};
     login->socket_ready = allocated(event_new(transport->base, session->fd, 0, on_socket_ready, login));
     on_socket_ready(-1, 0, login);
     return login;

@@ -106,7 +106,7 @@ static bool asks_for_another_login(const struct route_lookup *lookup)
 static void decide_remote(struct route_lookup *lookup)
 {
     struct route *route = lookup->route;
-    struct buf endpoint = {0};
+    struct buf endpoint = {};
     if (hop_is_proxied(route->host)) {
         hop_describe(route->host, &endpoint);
     } else {
@@ -219,10 +219,10 @@ static void query_failed(struct route_lookup *lookup)
     lookup->errand = errand_run(lookup->transport->errands, &slowly, lookup);
 }
 
-static void on_turn(void *arg, bool granted UNUSED)
+static void on_turn(void *arg, bool)
 {
     struct route_lookup *lookup = arg;
-    struct strlist argv = {0};
+    struct strlist argv = {};
     openssh_query(lookup->transport, lookup->asked, &argv);
     lookup->answer.ended = false;
     lookup->answer.exit_code = -1;
@@ -331,7 +331,7 @@ static bool take_settings(struct route_lookup *lookup, const char *text, size_t 
     return true;
 }
 
-static void on_answer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_answer(evutil_socket_t, short, void *arg)
 {
     struct route_lookup *lookup = arg;
     struct flow *answer = &lookup->answer;
@@ -341,7 +341,7 @@ static void on_answer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
     turn_note_success(lookup->turn);
     end_query(lookup);
     if (answer->ended && answer->exit_code != 0) {
-        struct buf words = {0};
+        struct buf words = {};
         openssh_last_words(&words, buf_text(&answer->errors));
         problem_set(&lookup->problem, "ssh cannot read its settings (%s): mend ssh_config", buf_text(&words));
         buf_free(&words);
@@ -359,7 +359,7 @@ static void on_answer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
         locate(lookup);
 }
 
-static void on_timer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_timer(evutil_socket_t, short, void *arg)
 {
     struct route_lookup *lookup = arg;
     if (!lookup->decided && !lookup->ssh_is_done) {

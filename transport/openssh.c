@@ -65,7 +65,7 @@ static void add_safeguards(const struct hop *hop, struct strlist *argv)
 /* For an option whose % tokens ssh would expand. */
 static void add_literal(struct strlist *argv, const char *option, const char *value)
 {
-    struct buf word = {0};
+    struct buf word = {};
     buf_printf(&word, "-o%s=", option);
     for (; *value; value++)
         buf_add(&word, *value == '%' ? "%%" : value, *value == '%' ? 2 : 1);
@@ -106,7 +106,7 @@ static void add_own_proxy(const struct hop *hop, struct buf *line)
 {
     size_t length = leading_ssh(hop->proxy_command);
     if (length > 0) {
-        struct strlist options = {0};
+        struct strlist options = {};
         add_safeguards(hop, &options);
         strlist_add(&options, MARK_LOGIN(""));
         /* An ssh starts its own jumps by the name that it was called by, and only "ssh" finds the guard. */
@@ -124,11 +124,11 @@ static void add_jump_words(const struct transport *transport, const struct hop *
 /* Starts an ssh for this hop. Jumps are nested by hand, since options do not reach the hops of -J. */
 static void add_client(const struct transport *transport, const struct hop *hop, struct strlist *argv)
 {
-    struct buf proxy = {0};
+    struct buf proxy = {};
     strlist_add(argv, "ssh");
     add_safeguards(hop, argv);
     if (hop->via) {
-        struct strlist words = {0};
+        struct strlist words = {};
         add_jump_words(transport, hop, &words);
         shell_add_words(&proxy, &words);
         strlist_free(&words);
@@ -172,7 +172,7 @@ void openssh_proxy(const struct transport *transport, const struct hop *hop, str
         return;
     }
     const char *shell = getenv("SHELL");
-    struct buf line = {0};
+    struct buf line = {};
     buf_puts(&line, "exec ");
     add_own_proxy(hop, &line);
     strlist_add(argv, shell && *shell ? shell : "/bin/sh");
@@ -187,7 +187,7 @@ bool openssh_marks_login(const struct hop *hop)
 
 void openssh_advice(const struct transport *transport, const struct hop *hop, bool is_jump, struct buf *out)
 {
-    struct strlist argv = {0};
+    struct strlist argv = {};
     strlist_add(&argv, "ssh");
     add_options(transport, hop, &argv);
     bool plain = !is_jump && !hop->address && !hop->name.port && !hop->name.user[0];

@@ -47,7 +47,7 @@ bool openssh_was_shed(const char *errors)
 
 void openssh_last_words(struct buf *out, const char *errors)
 {
-    const char *lines[3] = {0};
+    const char *lines[3] = {};
     char *copy = xstrdup(errors);
     for (char *rest = copy; rest;) {
         const char *line = strsep(&rest, "\r\n");

@@ -35,7 +35,7 @@ static void end_flow(struct process *process)
     flow_report(flow, &flow->ended);
 }
 
-static void on_exit_wait(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_exit_wait(evutil_socket_t, short, void *arg)
 {
     end_flow(arg);
 }
@@ -72,7 +72,7 @@ static ssize_t read_input(struct process *process)
     return length;
 }
 
-static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_readable(evutil_socket_t, short, void *arg)
 {
     struct process *process = arg;
     struct flow *flow = process->flow;
@@ -110,7 +110,7 @@ void process_flush(struct process *process)
         shutdown(process->fd, SHUT_WR);
 }
 
-static void on_writable(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_writable(evutil_socket_t, short, void *arg)
 {
     process_flush(arg);
 }

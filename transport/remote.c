@@ -86,7 +86,7 @@ static void give_up(struct remote *remote, enum outcome outcome, const char *for
 
 static void give_up_as_ssh_did(struct remote *remote, const char *errors)
 {
-    struct buf message = {0};
+    struct buf message = {};
     enum outcome outcome = openssh_explain(&message, errors);
     give_up(remote, outcome, "%s", buf_text(&message));
     buf_free(&message);
@@ -106,7 +106,7 @@ static void give_up_on_jump_host(struct remote *remote)
         connect_seconds(remote));
 }
 
-static void on_deadline(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_deadline(evutil_socket_t, short, void *arg)
 {
     struct remote *remote = arg;
     if (remote->flow->opened || remote->flow->ended)
@@ -211,7 +211,7 @@ static void on_connected(void *arg, int fd, int error)
 static void start_proxy(struct remote *remote)
 {
     static const struct child_handler handler = {.on_login = on_progress};
-    struct strlist argv = {0};
+    struct strlist argv = {};
     struct problem problem;
     int fd = -1;
     if (guard_proxy_command(remote->route->host, &argv, &problem)) {
@@ -227,7 +227,7 @@ static void start_proxy(struct remote *remote)
 
 static void start_client(struct remote *remote)
 {
-    struct strlist argv = {0};
+    struct strlist argv = {};
     struct problem problem;
     if (guard_proxy_command(remote->route->host, &argv, &problem)) {
         openssh_session(remote->transport, remote->route->host, remote->command, &argv);
@@ -250,7 +250,7 @@ static void on_trust_checked(void *arg, struct known_host *known, const char *re
         return;
     }
     remote->known = *known;
-    *known = (struct known_host){0};
+    *known = (struct known_host){};
     bool by_openssh = remote->by_openssh || route->use_openssh || route->host->settings.needs_openssh ||
                       remote->known.needs_openssh || remote->known.trusted.count == 0;
     bool proxied = hop_is_proxied(route->host);
@@ -265,7 +265,7 @@ static void on_trust_checked(void *arg, struct known_host *known, const char *re
         remote->tcp = tcp_connect(remote->transport->base, &route->addresses, on_connected, remote);
 }
 
-static void attempt(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void attempt(evutil_socket_t, short, void *arg)
 {
     struct remote *remote = arg;
     remote->trust = trust_check(remote->transport, remote->route, on_trust_checked, remote);

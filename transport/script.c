@@ -56,9 +56,9 @@ static void finish(struct script *script, enum outcome outcome, int exit_code, s
     buf_free(output);
 }
 
-static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+static void on_deadline(evutil_socket_t, short, void *arg)
 {
-    struct buf message = {0};
+    struct buf message = {};
     buf_printf(&message, "the host did not finish within %d s of login; check it with ssh", DEADLINE_SECONDS);
     finish(arg, OUTCOME_LOST, -1, &message);
 }
@@ -74,7 +74,7 @@ static void on_input(void *arg)
     struct script *script = arg;
     if (evbuffer_get_length(link_input(script->link)) <= OUTPUT_LIMIT)
         return;
-    struct buf message = {0};
+    struct buf message = {};
     buf_puts(&message, "the host sent more than the limit of 5 MiB; check its login scripts");
     finish(script, OUTCOME_LOST, -1, &message);
 }
@@ -88,7 +88,7 @@ static void on_end(void *arg, const struct link_end *end)
     size_t length = evbuffer_get_length(input);
     const char *output = length > 0 ? (const char *)evbuffer_pullup(input, -1) : "";
 
-    struct buf text = {0};
+    struct buf text = {};
     enum outcome outcome = end->outcome;
     if (outcome != OUTCOME_OK) {
         buf_puts(&text, end->message);
@@ -126,7 +126,7 @@ struct script *script_run(struct transport *transport, struct route *route, cons
     script->deadline = allocated(evtimer_new(transport->base, on_deadline, script));
     script->link = link_open(transport, route, COMMAND, &handler, script);
 
-    struct buf line = {0};
+    struct buf line = {};
     add_as_one_line(&line, script_helpers);
     add_as_one_line(&line, "echo " MARK "\n");
     add_as_one_line(&line, text);

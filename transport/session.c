@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_gcm(const char *cipher, const void *arg UNUSED)
+static bool is_gcm(const char *cipher, const void *)
 {
     return strstr(cipher, "-gcm@") != NULL;
 }
@@ -25,8 +25,8 @@ static bool set_text(ssh_session ssh, enum ssh_options_e option, const char *tex
  */
 static bool set_algorithms(ssh_session ssh, const struct settings *settings, const struct known_host *known)
 {
-    struct buf ciphers = {0};
-    struct buf host_keys = {0};
+    struct buf ciphers = {};
+    struct buf host_keys = {};
     add_algorithms(&ciphers, settings->ciphers, is_gcm, NULL);
     add_algorithms(&ciphers, settings->ciphers, NULL, NULL);
     known_host_algorithms(known, settings->host_key_algorithms, &host_keys);
@@ -43,7 +43,7 @@ static bool set_algorithms(ssh_session ssh, const struct settings *settings, con
 }
 
 /* Unanswered, the host's requests would pile up inside libssh. */
-static int refuse_request(ssh_session ssh UNUSED, ssh_message message UNUSED, void *arg UNUSED)
+static int refuse_request(ssh_session, ssh_message, void *)
 {
     return 1;
 }

@@ -112,7 +112,7 @@ static void drop_if_none(char **value)
 
 bool settings_parse(const char *text, size_t length, struct settings *settings, struct problem *problem)
 {
-    *settings = (struct settings){0};
+    *settings = (struct settings){};
     if (length > SETTINGS_LIMIT || memchr(text, '\0', length))
         return fail(problem, "`ssh -G` printed something other than settings: check which ssh is on PATH");
     char *copy = xstrndup(text, length);
@@ -139,7 +139,7 @@ void settings_free(struct settings *settings)
     strlist_free(&settings->known_hosts_files);
     strlist_free(&settings->identity_files);
     strlist_free(&settings->certificate_files);
-    *settings = (struct settings){0};
+    *settings = (struct settings){};
 }
 
 const char *agent_socket(const char *setting)
@@ -205,7 +205,7 @@ static bool add_variable(struct buf *out, const char **text)
 
 static char *expand(const char *text, const struct tokens *tokens, bool is_path)
 {
-    struct buf out = {0};
+    struct buf out = {};
     if (is_path && text[0] == '~') {
         if (text[1] != '/')
             return NULL;

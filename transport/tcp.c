@@ -31,7 +31,7 @@ static void note_error(struct tcp *tcp, int error)
     timer_start(tcp->next, 0);
 }
 
-static void on_connected(evutil_socket_t fd, short events UNUSED, void *arg)
+static void on_connected(evutil_socket_t fd, short, void *arg)
 {
     struct tcp *tcp = arg;
     for (size_t i = 0; i < tcp->started; i++) {
@@ -52,7 +52,7 @@ static void on_connected(evutil_socket_t fd, short events UNUSED, void *arg)
     tcp->done(tcp->arg, fd, 0);
 }
 
-static void try_next(evutil_socket_t unused UNUSED, short events UNUSED, void *arg)
+static void try_next(evutil_socket_t, short, void *arg)
 {
     struct tcp *tcp = arg;
     if (tcp->started == tcp->addresses->count) {
@@ -100,7 +100,7 @@ void tcp_free(struct tcp *tcp)
 
 void tcp_discard_if_stalled(int fd)
 {
-    struct tcp_info state = {0};
+    struct tcp_info state = {};
     getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof(state)});
     if (state.tcpi_retransmits >= STALLED_AFTER || state.tcpi_probes >= STALLED_AFTER)
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));

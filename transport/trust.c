@@ -41,7 +41,7 @@ static void read_known_hosts(void *arg)
 static void name_stranger(struct trust *trust)
 {
     bool is_jump = trust->stranger != trust->route->host;
-    struct buf command = {0};
+    struct buf command = {};
     openssh_advice(trust->transport, trust->stranger, is_jump, &command);
     problem_set(
         &trust->problem,

@@ -83,7 +83,7 @@ static void leave(struct turn *turn)
     fill_places(turn->queue);
 }
 
-static void on_event(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_event(evutil_socket_t, short, void *arg)
 {
     struct turn *turn = arg;
     if (turn->state == GOING) {

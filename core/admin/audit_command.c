@@ -41,8 +41,8 @@ static bool close_reader(struct audit_reader *reader)
 
 static bool print_lines(struct audit_reader *reader, struct audit_filter *filter, bool json)
 {
-    struct buf out = {0};
-    struct audit_place first_foreign = {0};
+    struct buf out = {};
+    struct audit_place first_foreign = {};
     bool written = true;
     audit_filter_prepare(filter, reader);
     for (struct audit_entry entry; written && audit_reader_next(reader, &entry);) {
@@ -101,7 +101,7 @@ static int verify(const struct invocation *invocation)
     struct audit_reader *reader = open_reader(invocation);
     if (!reader)
         return EXIT_FAILURE;
-    struct buf report = {0};
+    struct buf report = {};
     bool whole = audit_verify(reader, head ? &known : NULL, &report);
     whole = close_reader(reader) && flush(&report) && whole;
     buf_free(&report);
@@ -144,13 +144,13 @@ const struct command audit_command = {
             {"file", 0, ARGUMENT_FILE, "FILE", "Read this in place of the log; repeat it, oldest first",
              true},
             {"config", 0, ARGUMENT_FILE, "FILE", "Take groups from this in place of hosts.json", false},
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
             {"What went wrong on the web hosts today", "fleetgate audit -H @web --outcome failed --since 1d"},
             {"Check the chain", "fleetgate audit verify"},
-            {0},
+            {},
         },
     .run = run,
 };

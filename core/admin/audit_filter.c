@@ -81,7 +81,7 @@ static bool parse_outcomes(struct audit_filter *filter, const char *text, struct
 static bool expand(const struct audit_filter *filter, const char *set, struct strlist *names,
                    struct problem *problem)
 {
-    struct strlist texts = {0};
+    struct strlist texts = {};
     strlist_add(&texts, set);
     bool expanded = hostset_expand(filter->db, &texts, names, problem);
     strlist_free(&texts);
@@ -93,7 +93,7 @@ static bool parse_hosts(struct audit_filter *filter, const struct audit_criteria
 {
     if (!criteria->hosts)
         return true;
-    struct strlist names = {0};
+    struct strlist names = {};
     filter->hosts = map_new();
     filter->sets = map_new();
     filter->db = hostsdb_load(criteria->config, problem);
@@ -154,7 +154,7 @@ static bool hosts_match(struct audit_filter *filter, struct span hosts)
     if (verdict)
         return verdict == yes;
 
-    struct strlist names = {0};
+    struct strlist names = {};
     struct problem ignored;
     bool wanted = false;
     if (expand(filter, set, &names, &ignored))
@@ -185,7 +185,7 @@ static bool line_matches(struct audit_filter *filter, const struct audit_line *l
         return false;
     if (audit_line_is(line, "result")) {
         struct span results = span_member(fields, "results");
-        for (struct span result = {0}; span_next(results, &result);)
+        for (struct span result = {}; span_next(results, &result);)
             if (hosts_match(filter, span_member(result, "hosts")) &&
                 outcome_matches(filter, span_member(result, "outcome"), span_member(result, "exit_code")))
                 return true;
@@ -193,7 +193,7 @@ static bool line_matches(struct audit_filter *filter, const struct audit_line *l
     }
     if (audit_line_is(line, "refusal"))
         return hosts_match(filter, span_member(fields, "hosts")) &&
-               outcome_matches(filter, span_member(fields, "cause"), (struct span){0});
+               outcome_matches(filter, span_member(fields, "cause"), (struct span){});
     return filter->outcomes.count == 0 &&
            hosts_match(filter, span_member(fields, audit_line_is(line, "note") ? "host" : "hosts"));
 }

@@ -46,7 +46,7 @@ static int open_file(const char *path, struct stat *status, struct problem *prob
 /* Leaves out what was rotated after the last file was opened. */
 static bool add_archives(struct audit_reader *reader, const char *folder, struct problem *problem)
 {
-    struct strlist found = {0};
+    struct strlist found = {};
     if (!audit_list_archives(folder, &found))
         return cannot_read(folder, problem);
     for (size_t i = 0; i < found.count; i++) {

@@ -31,7 +31,7 @@ static void add_word(struct writer *writer, struct span value)
 static void add_items(struct writer *writer, struct span array, const char *separator, int depth)
 {
     size_t count = 0;
-    for (struct span item = {0}; span_next(array, &item); count++) {
+    for (struct span item = {}; span_next(array, &item); count++) {
         buf_puts(writer->out, count > 0 ? separator : "");
         add_value(writer, item, depth);
     }
@@ -41,7 +41,7 @@ static void add_pipeline(struct writer *writer, struct span pipeline, int depth)
 {
     buf_putc(writer->out, '$');
     size_t count = 0;
-    for (struct span stage = {0}; span_next(pipeline, &stage); count++) {
+    for (struct span stage = {}; span_next(pipeline, &stage); count++) {
         buf_puts(writer->out, count > 0 ? " | " : " ");
         add_items(writer, stage, " ", depth);
     }
@@ -57,7 +57,7 @@ static bool add_members(struct writer *writer, struct span object, int depth)
 {
     bool skipped = false;
     size_t count = 0;
-    for (struct span item = {0}; span_next(object, &item);) {
+    for (struct span item = {}; span_next(object, &item);) {
         struct span key = item;
         if (!span_next(object, &item))
             break;
@@ -94,11 +94,11 @@ static void add_value(struct writer *writer, struct span value, int depth)
 
 static void add_lists(struct writer *writer, struct span fields)
 {
-    for (struct span item = {0}; span_next(fields, &item);) {
+    for (struct span item = {}; span_next(fields, &item);) {
         struct span key = item;
         if (!span_next(fields, &item) || !is_list_of_objects(item))
             continue;
-        for (struct span object = {0}; span_next(item, &object);) {
+        for (struct span object = {}; span_next(item, &object);) {
             buf_puts(writer->out, "    ");
             add_word(writer, key);
             buf_puts(writer->out, ": ");

@@ -66,14 +66,14 @@ bool span_is(struct span value, const char *text)
 
 struct span span_member(struct span object, const char *key)
 {
-    for (struct span item = {0}; span_next(object, &item);) {
+    for (struct span item = {}; span_next(object, &item);) {
         bool wanted = span_is(item, key);
         if (!span_next(object, &item))
             break;
         if (wanted)
             return item;
     }
-    return (struct span){0};
+    return (struct span){};
 }
 
 void span_decode(struct buf *out, struct span value)

@@ -58,12 +58,12 @@ static int conclude(bool done, const char *success, const struct problem *proble
     return done ? 0 : 1;
 }
 
-static int install_broker(UNUSED const struct invocation *invocation)
+static int install_broker(const struct invocation *)
 {
     struct problem problem;
-    struct buf program = {0};
-    struct buf plan = {0};
-    struct strlist argv = {0};
+    struct buf program = {};
+    struct buf plan = {};
+    struct strlist argv = {};
     bool done = broker_setup_read_program(&program, &problem) && begin_as_root(&argv, &problem);
     if (done) {
         buf_puts(&plan, "fleetgate install-broker: the plan, as root through sudo\n\n");
@@ -92,8 +92,8 @@ static char *find_real_program(const char *name, struct problem *problem)
 
 static bool add_entry(const char *program, const struct strlist *words, struct problem *problem)
 {
-    struct buf line = {0};
-    struct strlist argv = {0};
+    struct buf line = {};
+    struct strlist argv = {};
     uint32_t hidden = 0;
     allowlist_format(&line, program, words);
     char *plan =
@@ -138,7 +138,7 @@ const struct command install_broker_command = {
     .examples =
         (const struct command_example[]){
             {"Set up this machine", "fleetgate install-broker"},
-            {0},
+            {},
         },
     .run = install_broker,
 };
@@ -157,7 +157,7 @@ const struct command secret_allow_command = {
     .examples =
         (const struct command_example[]){
             {"Allow listing any password database", "fleetgate secret-allow keepassxc-cli ls '<database>'"},
-            {0},
+            {},
         },
     .run = secret_allow,
 };

@@ -118,7 +118,7 @@ static void add_script(struct strlist *argv, const char *script)
 
 void broker_setup_command(struct strlist *argv, const struct buf *program)
 {
-    struct buf cksum = {0};
+    struct buf cksum = {};
     script_cksum(&cksum, program);
     add_script(argv, install_broker);
     strlist_adopt(argv, buf_take(&cksum));

@@ -4,13 +4,9 @@
 #include "core/base/command.h"
 
 #define CONFIG_OPTION                                                                                        \
-    {                                                                                                        \
-        "config", 0, ARGUMENT_FILE, "FILE", "Read this in place of ~/.config/fleetgate/hosts.json", false    \
-    }
+    {"config", 0, ARGUMENT_FILE, "FILE", "Read this in place of ~/.config/fleetgate/hosts.json", false}
 #define SSH_CONFIG_OPTION                                                                                    \
-    {                                                                                                        \
-        "ssh-config", 0, ARGUMENT_FILE, "FILE", "Read this in place of ~/.ssh/config", false                 \
-    }
+    {"ssh-config", 0, ARGUMENT_FILE, "FILE", "Read this in place of ~/.ssh/config", false}
 
 extern const struct command audit_command;
 extern const struct command hosts_command;

@@ -74,7 +74,7 @@ static bool read_yes(int tty, struct problem *problem)
 
 static bool ask(int tty, const char *plan, struct problem *problem)
 {
-    struct buf text = {0};
+    struct buf text = {};
     text_escape_lines(&text, "", plan);
     bool shown = say(tty, buf_text(&text));
     buf_free(&text);

@@ -89,7 +89,7 @@ static void plan_gate(struct fleet_host *host, struct plan *plan)
 /* `file` is NULL if the host has none. */
 static void plan_policy(struct fleet_host *host, struct plan *plan, const char *file, size_t length)
 {
-    struct buf old = {0};
+    struct buf old = {};
     struct problem problem;
     if (file) {
         buf_add(&old, file, length);
@@ -117,7 +117,7 @@ static void on_surveyed(void *arg, const struct script_result *result)
 {
     struct fleet_host *host = arg;
     struct plan *plan = host->data;
-    struct buf failure = {0};
+    struct buf failure = {};
     const char *mark = strstr(result->output, FILE_MARK);
     const char *file = mark ? mark + strlen(FILE_MARK) : NULL;
     char *fields = xstrndup(result->output, mark ? (size_t)(mark - result->output) : result->length);
@@ -137,7 +137,7 @@ static void on_surveyed(void *arg, const struct script_result *result)
     fleet_done(host);
 }
 
-static void start_survey(struct fleet_host *host, UNUSED void *arg)
+static void start_survey(struct fleet_host *host, void *)
 {
     const struct plan *plan = host->data;
     if (route_is_local(host->route)) {
@@ -148,7 +148,7 @@ static void start_survey(struct fleet_host *host, UNUSED void *arg)
         fleet_done(host);
         return;
     }
-    struct buf script = {0};
+    struct buf script = {};
     survey_script(&script, host->route);
     buf_puts(&script, plan->deployment->eligible ? read_script : "");
     script_run(fleet_transport(host->fleet), host->route, script.data, NULL, on_surveyed, host);
@@ -165,7 +165,7 @@ static void on_gate_installed(void *arg, enum outcome outcome, const char *messa
     fleet_done(host);
 }
 
-static void start_gate(struct fleet_host *host, UNUSED void *arg)
+static void start_gate(struct fleet_host *host, void *)
 {
     const struct plan *plan = host->data;
     if (plan->installs_gate)
@@ -190,11 +190,11 @@ static void on_resurveyed(void *arg, const struct script_result *result)
 }
 
 /* Even with nothing to write, a new gate is asked which policy it finds. */
-static void start_policy(struct fleet_host *host, UNUSED void *arg)
+static void start_policy(struct fleet_host *host, void *)
 {
     struct plan *plan = host->data;
     struct transport *transport = fleet_transport(host->fleet);
-    struct buf script = {0};
+    struct buf script = {};
     if (plan->edits_policy) {
         buf_printf(&script, "old='%s' new='", plan->old_cksum.data);
         script_cksum(&script, &plan->new_file);
@@ -211,7 +211,7 @@ static void start_policy(struct fleet_host *host, UNUSED void *arg)
 }
 
 /* What counts is the policy that the gate finds, whatever was written. */
-static void check_eligibility(struct fleet_host *host, UNUSED void *arg)
+static void check_eligibility(struct fleet_host *host, void *)
 {
     const struct plan *plan = host->data;
     const struct survey *survey = &plan->survey;
@@ -232,7 +232,7 @@ static bool changes_something(const struct fleet_host *host)
 
 static bool agree_on_plan(const struct fleet *fleet)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct problem problem;
     buf_puts(&text, "fleetgate deploy: the plan\n\n");
     size_t failed = fleet_fold(fleet, WRAP_INDENT, &text);
@@ -290,7 +290,7 @@ static int deploy_with_plans(struct fleet *fleet, const struct deployment *deplo
 static int deploy(const struct invocation *invocation)
 {
     struct deployment deployment = {.eligible = option_text(invocation, "unattended-eligible")};
-    struct buf broker = {0};
+    struct buf broker = {};
     struct problem problem;
     if (option_given(invocation, "broker")) {
         deployment.broker = &broker;
@@ -327,13 +327,13 @@ const struct command deploy_command = {
              false},
             CONFIG_OPTION,
             SSH_CONFIG_OPTION,
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
             {"Install or upgrade the gate everywhere", "fleetgate deploy @all"},
             {"Allow grants on the test hosts", "fleetgate deploy 'test[1-4]' --unattended-eligible yes"},
-            {0},
+            {},
         },
     .run = deploy,
 };

@@ -45,7 +45,7 @@ struct round {
 
 bool deploy_broker_plan(struct fleet_host *host, const char *architecture)
 {
-    struct utsname machine = {0};
+    struct utsname machine = {};
     uname(&machine);
     if (strcmp(architecture, machine.machine) != 0) {
         fleet_fail(host,
@@ -54,7 +54,7 @@ bool deploy_broker_plan(struct fleet_host *host, const char *architecture)
                    architecture, machine.machine);
         return false;
     }
-    struct buf changes = {0};
+    struct buf changes = {};
     broker_setup_describe(&changes);
     fleet_note(host, "set up the broker, as root through sudo:");
     text_escape_lines(&host->report, "  ", buf_text(&changes));
@@ -103,7 +103,7 @@ static void set_input(struct round *round, const struct secret *password, const 
 /* NULL, with no problem, if no host wants one. */
 static struct secret *ask_once(const struct round *round, struct problem *problem)
 {
-    struct strlist names = {0};
+    struct strlist names = {};
     for (size_t i = 0; i < round->count; i++)
         if (round->attempts[i].wants_password)
             strlist_add(&names, round->hosts[i].name);
@@ -140,10 +140,10 @@ static void retry_with_password(struct round *round, const struct buf *program, 
 
 void deploy_broker(const struct buf *program, struct fleet *fleet)
 {
-    struct round round = {0};
+    struct round round = {};
     round.hosts = fleet_hosts(fleet, &round.count);
     round.attempts = xcalloc(round.count, sizeof(*round.attempts));
-    struct strlist argv = {0};
+    struct strlist argv = {};
     broker_setup_command(&argv, program);
     buf_puts(&round.script, "set --");
     shell_add_words(&round.script, &argv);

@@ -129,8 +129,8 @@ static void check_bypass(struct fleet_host *host, const struct findings *finding
 
 static void check_host(struct fleet_host *host, const char *output)
 {
-    struct findings findings = {0};
-    struct buf flag = {0};
+    struct findings findings = {};
+    struct buf flag = {};
     survey_read(&findings.survey, output);
     script_field(output, "sudo", &findings.sudo);
     script_field(output, "sudo-reason", &findings.sudo_reason);
@@ -168,9 +168,9 @@ static void on_examined(void *arg, const struct script_result *result)
     fleet_done(host);
 }
 
-static void examine(struct fleet_host *host, UNUSED void *arg)
+static void examine(struct fleet_host *host, void *)
 {
-    struct buf script = {0};
+    struct buf script = {};
     survey_script(&script, host->route);
     buf_puts(&script, sudo_script);
     script_run(fleet_transport(host->fleet), host->route, script.data, NULL, on_examined, host);
@@ -199,11 +199,11 @@ const struct command doctor_command = {
         "this account could get around the gate. It changes nothing, and needs no console. Without HOSTS, "
         "it checks every host in hosts.json, or else this machine.\n"
         "Exits 1 if a check says FAIL; a warning alone gives 0.",
-    .options = (const struct command_option[]){CONFIG_OPTION, SSH_CONFIG_OPTION, {0}},
+    .options = (const struct command_option[]){CONFIG_OPTION, SSH_CONFIG_OPTION, {}},
     .examples =
         (const struct command_example[]){
             {"Check a group", "fleetgate doctor @web"},
-            {0},
+            {},
         },
     .run = doctor,
 };

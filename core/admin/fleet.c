@@ -26,7 +26,7 @@ static void add_line(struct fleet_host *host, const char *format, va_list argume
 
 static void add_line(struct fleet_host *host, const char *format, va_list arguments)
 {
-    struct buf line = {0};
+    struct buf line = {};
     buf_vprintf(&line, format, arguments);
     while (line.len > 0 && line.data[line.len - 1] == '\n')
         buf_truncate(&line, line.len - 1);
@@ -79,7 +79,7 @@ static void wait_for_all(struct fleet *fleet)
             abort(); /* everything that is pending has a deadline, so there is always an event */
 }
 
-static void on_route(void *arg, struct route *route, UNUSED enum outcome why, const char *message)
+static void on_route(void *arg, struct route *route, enum outcome, const char *message)
 {
     struct fleet_host *host = arg;
     host->route = route;
@@ -108,7 +108,7 @@ static void drop_second_names(struct fleet *fleet)
 
 struct fleet *fleet_open(const struct invocation *invocation)
 {
-    struct strlist names = {0};
+    struct strlist names = {};
     struct hostsdb *db = fleet_select(invocation, &names);
     if (!db)
         return NULL;
@@ -172,7 +172,7 @@ void fleet_run(struct fleet *fleet, void (*start)(struct fleet_host *host, void 
 
 static size_t fold_those(const struct fleet *fleet, bool failed, struct buf *out)
 {
-    struct grouping reports = {0};
+    struct grouping reports = {};
     for (size_t i = 0; i < fleet->names.count; i++)
         if (fleet->hosts[i].failed == failed)
             grouping_add(&reports, buf_text(&fleet->hosts[i].report), fleet->hosts[i].name);
@@ -193,10 +193,10 @@ static size_t fold_those(const struct fleet *fleet, bool failed, struct buf *out
 
 size_t fleet_fold(const struct fleet *fleet, size_t indent, struct buf *out)
 {
-    struct buf text = {0};
+    struct buf text = {};
     size_t failed = fold_those(fleet, true, &text);
     fold_those(fleet, false, &text);
-    struct winsize size = {0};
+    struct winsize size = {};
     bool wraps = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 2 * indent;
     for (const char *line = buf_text(&text); *line; line += strcspn(line, "\n") + 1)
         text_wrap(out, line, strcspn(line, "\n"), indent, wraps && *line == ' ' ? size.ws_col : SIZE_MAX);
@@ -206,7 +206,7 @@ size_t fleet_fold(const struct fleet *fleet, size_t indent, struct buf *out)
 
 int fleet_print(const struct fleet *fleet, size_t indent)
 {
-    struct buf text = {0};
+    struct buf text = {};
     size_t failed = fleet_fold(fleet, indent, &text);
     size_t count = fleet->names.count;
     if (failed > 0)

@@ -7,7 +7,7 @@
 
 static int print_hosts(const struct invocation *invocation)
 {
-    struct strlist names = {0};
+    struct strlist names = {};
     struct hostsdb *db = fleet_select(invocation, &names);
     if (!db)
         return EXIT_USAGE;
@@ -41,12 +41,12 @@ const struct command hosts_command = {
             CONFIG_OPTION,
             SSH_CONFIG_OPTION,
             {"fold", 0, ARGUMENT_NONE, NULL, "Print the set on one line, folded into ranges", false},
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
             {"See what a set means before using it", "fleetgate hosts '@web,db[1-3],!web07'"},
-            {0},
+            {},
         },
     .run = print_hosts,
 };

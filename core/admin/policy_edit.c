@@ -82,7 +82,7 @@ static bool change(const struct edit *edit, bool eligible)
 
 bool policy_edit(const struct buf *text, bool eligible, struct buf *edited, struct problem *problem)
 {
-    struct policy policy = {0};
+    struct policy policy = {};
     struct edit edit = {buf_text(text), document_parse(buf_text(text), text->len, problem), edited};
     bool good = edit.wanted && policy_from_document(edit.wanted, &policy, problem);
     if (good && policy.unattended_eligible == eligible)

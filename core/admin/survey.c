@@ -47,8 +47,8 @@ void survey_script(struct buf *script, const struct route *route)
 
 void survey_read(struct survey *survey, const char *output)
 {
-    struct buf policy = {0};
-    struct buf flags = {0};
+    struct buf policy = {};
+    struct buf flags = {};
     struct problem problem;
     survey_free(survey);
     script_field(output, "architecture", &survey->architecture);
@@ -75,5 +75,5 @@ void survey_free(struct survey *survey)
     buf_free(&survey->cksum);
     buf_free(&survey->policy_problem);
     json_object_put(survey->policy);
-    *survey = (struct survey){0};
+    *survey = (struct survey){};
 }

@@ -21,7 +21,7 @@
 
 struct audit_head audit_head_empty(void)
 {
-    struct audit_head head = {0};
+    struct audit_head head = {};
     memset(head.hash, '0', AUDIT_HASH_DIGITS);
     return head;
 }

@@ -82,14 +82,14 @@ const char *buf_text(const struct buf *buf)
 char *buf_take(struct buf *buf)
 {
     char *text = buf->data ? buf->data : xstrdup("");
-    *buf = (struct buf){0};
+    *buf = (struct buf){};
     return text;
 }
 
 void buf_free(struct buf *buf)
 {
     free(buf->data);
-    *buf = (struct buf){0};
+    *buf = (struct buf){};
 }
 
 void buf_wipe(struct buf *buf)

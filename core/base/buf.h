@@ -1,4 +1,4 @@
-/* A growing run of bytes, always followed by a NUL. {0} is an empty one. */
+/* A growing run of bytes, always followed by a NUL. {} is an empty one. */
 #pragma once
 
 #include "core/base/mem.h"

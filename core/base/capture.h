@@ -3,7 +3,6 @@
 
 #include "core/base/buf.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define CAPTURE_LIMIT (16 * MIB)

@@ -13,7 +13,7 @@ int64_t now_ms(void)
 
 void timer_start(struct event *timer, int64_t milliseconds)
 {
-    struct timeval delay = {0};
+    struct timeval delay = {};
     if (milliseconds > 0)
         delay = (struct timeval){.tv_sec = milliseconds / 1000, .tv_usec = milliseconds % 1000 * 1000};
     event_add(timer, &delay);
@@ -30,7 +30,7 @@ void time_now_text(char text[TIME_TEXT_SIZE])
 
 bool time_parse(const char *text, time_t *seconds)
 {
-    struct tm parts = {0};
+    struct tm parts = {};
     bool basic = !memchr(text, '-', strnlen(text, strlen("2000-")));
     const char *rest = strptime(text, basic ? "%Y%m%d" : "%Y-%m-%d", &parts);
     if (!rest || (*rest != 'T' && *rest != 't' && *rest != ' '))

@@ -1,7 +1,6 @@
 /* Time: for deadlines, and as ISO 8601 text. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 

@@ -50,7 +50,7 @@ static bool check_value(enum argument_kind kind, const char *placeholder, const 
         return fail(problem, "HOSTS is empty: name a host, a range or a group");
     if (kind != ARGUMENT_CHOICE)
         return true;
-    struct strlist choices = {0};
+    struct strlist choices = {};
     command_choices(placeholder, &choices);
     bool known = is_one_of(value, (const char *const *)choices.items);
     strlist_free(&choices);
@@ -94,7 +94,7 @@ static bool take_option(struct invocation *invocation, int code, const char *wor
 static bool take_options(struct invocation *invocation, int argc, char **argv, struct problem *problem)
 {
     struct option *table = xcalloc(invocation->option_count + 1, sizeof(*table));
-    struct buf letters = {0};
+    struct buf letters = {};
     buf_puts(&letters, invocation->command->operand_kind == ARGUMENT_PROGRAM ? "+:" : ":");
     for (size_t i = 0; i < invocation->option_count; i++) {
         const struct command_option *option = command_option_at(invocation->command, i);
@@ -198,7 +198,7 @@ const char *operand(const struct invocation *invocation, size_t index)
 
 void complain(const char *format, ...)
 {
-    struct buf message = {0}, escaped = {0};
+    struct buf message = {}, escaped = {};
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&message, format, arguments);

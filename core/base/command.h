@@ -45,8 +45,8 @@ struct command {
     size_t least_operands;
     size_t most_operands;
     const char *description;                /* unwrapped; "\n" separates paragraphs */
-    const struct command_option *options;   /* ends with {0}; may be NULL. --socket and --help are implied */
-    const struct command_example *examples; /* ends with {0} */
+    const struct command_option *options;   /* ends with {}; may be NULL. --socket and --help are implied */
+    const struct command_example *examples; /* ends with {} */
     int (*run)(const struct invocation *invocation); /* returns the exit status */
 };
 

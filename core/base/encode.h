@@ -4,7 +4,6 @@
 #include "core/base/buf.h"
 
 #include <nettle/sha2.h>
-#include <stdbool.h>
 
 #define SHA256_HEX_SIZE 65 /* these sizes include the NUL */
 #define TOKEN_SIZE 33

@@ -14,7 +14,7 @@
 /* The ten bits of an escape in the block of surrogates that starts at `first`, or -1. */
 static long surrogate_bits(const char *escape, long first)
 {
-    char digits[5] = {0};
+    char digits[5] = {};
     memcpy(digits, escape + 2, 4);
     if (memcmp(escape, "\\u", 2) != 0 || strspn(digits, "0123456789abcdefABCDEF") != 4)
         return -1;
@@ -93,7 +93,7 @@ json_object *js_parse(const char *text, size_t length, struct problem *problem)
         problem_set(problem, "malformed JSON: it is not valid UTF-8");
         return NULL;
     }
-    struct buf mended = {0};
+    struct buf mended = {};
     bool was_mended = js_mend_escapes(&mended, text, length);
     json_object *value = was_mended ? parse_strictly(mended.data, mended.len, problem) : NULL;
     buf_free(&mended);
@@ -228,7 +228,7 @@ bool js_check_keys(json_object *object, const char *const *known, struct problem
     {
         if (is_one_of(member.key, known))
             continue;
-        struct buf text = {0};
+        struct buf text = {};
         buf_puts(&text, "unknown field \"");
         text_escape(&text, member.key, strnlen(member.key, 80));
         buf_puts(&text, "\"; the fields here are");
@@ -253,7 +253,7 @@ json_object *js_array(void)
 
 json_object *js_text(const char *text, size_t length)
 {
-    struct buf valid = {0};
+    struct buf valid = {};
     text_repair(&valid, text, length);
     json_object *value = allocated(json_object_new_string_len(valid.data, (int)valid.len));
     buf_free(&valid);
@@ -262,7 +262,7 @@ json_object *js_text(const char *text, size_t length)
 
 json_object *js_escaped(const char *text, size_t length, size_t most)
 {
-    struct buf plain = {0};
+    struct buf plain = {};
     text_escape(&plain, text, text_cut(text, length, most + 4));
     json_object *value = js_text(plain.data, text_cut(plain.data, plain.len, most));
     buf_free(&plain);
@@ -301,7 +301,7 @@ void js_set_bool(json_object *object, const char *key, bool value)
 
 void js_set_base64(json_object *object, const char *key, const void *data, size_t length)
 {
-    struct buf text = {0};
+    struct buf text = {};
     encode_base64(&text, data, length);
     js_set(object, key, allocated(json_object_new_string_len(text.data, (int)text.len)));
     buf_free(&text);

@@ -7,7 +7,6 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define NEVER_NULL __attribute__((returns_nonnull))
-#define UNUSED __attribute__((unused))
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

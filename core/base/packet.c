@@ -4,7 +4,7 @@
 
 ssize_t packet_send(int socket, struct msghdr message, int fd, int flags)
 {
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {0};
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = {};
     if (fd >= 0) {
         message.msg_control = control;
         message.msg_controllen = sizeof(control);

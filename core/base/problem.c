@@ -6,8 +6,8 @@
 
 void problem_set(struct problem *problem, const char *format, ...)
 {
-    struct buf raw = {0};
-    struct buf valid = {0};
+    struct buf raw = {};
+    struct buf valid = {};
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&raw, format, arguments);

@@ -3,8 +3,6 @@
 
 #include "core/base/mem.h"
 
-#include <stdbool.h>
-
 struct problem {
     char text[1024]; /* valid UTF-8, but it may quote input: escape it for a terminal */
 };

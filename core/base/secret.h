@@ -1,7 +1,6 @@
 /* A typed password or secret, in memory that is locked, left out of dumps and forks, and wiped when freed. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define SECRET_LIMIT 4000

@@ -31,7 +31,7 @@ void strlist_free(struct strlist *list)
     for (size_t i = 0; i < list->count; i++)
         free(list->items[i]);
     free(list->items);
-    *list = (struct strlist){0};
+    *list = (struct strlist){};
 }
 
 bool is_one_of(const char *word, const char *const *words)

@@ -1,7 +1,6 @@
-/* A growing list of owned strings, followed by NULL so that it can serve as an argv. {0} is an empty one. */
+/* A growing list of owned strings, followed by NULL so that it can serve as an argv. {} is an empty one. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct strlist {

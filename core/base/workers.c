@@ -5,7 +5,6 @@
 #include <err.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
@@ -94,7 +93,7 @@ static void *serve(void *arg)
         pause();
 }
 
-static void on_finished(evutil_socket_t fd, short events UNUSED, void *arg)
+static void on_finished(evutil_socket_t fd, short, void *arg)
 {
     struct workers *workers = arg;
     struct tasks finished = STAILQ_HEAD_INITIALIZER(finished);

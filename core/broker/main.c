@@ -14,7 +14,6 @@
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,7 +48,7 @@ struct counter {
     char boot_id[36];
 };
 
-static _Noreturn void refuse(const char *why)
+[[noreturn]] static void refuse(const char *why)
 {
     fprintf(stderr, "fleetgate-broker: %s\n", why);
     _exit(EXIT_REFUSED);
@@ -241,7 +240,7 @@ static int receive_secret(int gate, int channel)
         refuse("its input is not a gate's socket; if sudo logs input, run fleetgate install-broker");
 
     char secret[BROKER_PACKET_LIMIT];
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
     struct iovec part = {secret, sizeof(secret)};
     struct msghdr packet = {
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof(control)};

@@ -31,7 +31,7 @@ static void offer(const struct line *line, const char *prefix, const char *name,
 {
     char *text = xasprintf("%s%s", prefix, name);
     if (!text[strspn(text, HARMLESS)] && !strncmp(text, line->part, strlen(line->part))) {
-        struct buf escaped = {0};
+        struct buf escaped = {};
         if (meaning)
             text_escape(&escaped, meaning, text_cut(meaning, strlen(meaning), 100));
         printf("%.*s%s%s\t%s\n", (int)(line->part - line->word), line->word, text, line->suffix,
@@ -51,7 +51,7 @@ static void offer_hosts(struct line *line)
         line->part = strrchr(line->part, ',') + 1;
     line->part += line->part[0] == '!';
 
-    struct strlist names = {0};
+    struct strlist names = {};
     hostset_known(db, &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
         const struct host_entry *entry = hostsdb_find(db, names.items[i]);
@@ -81,7 +81,7 @@ static void offer_jobs(const struct line *line)
 
 static void offer_values(struct line *line, enum argument_kind kind, const char *placeholder)
 {
-    struct strlist choices = {0};
+    struct strlist choices = {};
     if (kind == ARGUMENT_FILE || kind == ARGUMENT_PROGRAM) {
         puts(kind == ARGUMENT_PROGRAM && line->operands == 0 ? "programs" : "files");
         return;

@@ -37,14 +37,14 @@ const struct command console_command = {
             {"allow-injectable-tty", 0, ARGUMENT_NONE, NULL,
              "Start even where this account's programs can type into the terminal, as in tmux", false},
             {"version", 'V', ARGUMENT_NONE, NULL, "Show the version", false},
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
             {"Start the console", "fleetgate"},
             {"Serve an agent that has an account of its own",
              "fleetgate --client agent --socket /srv/fleetgate/socket"},
-            {0},
+            {},
         },
     .run = serve,
 };

@@ -21,7 +21,7 @@ static void add_paragraphs(struct buf *out, const char *text)
 
 static void add_row(struct buf *out, const char *term, const char *meaning, int column)
 {
-    struct buf row = {0};
+    struct buf row = {};
     bool has_own_line = (int)strlen(term) + 4 > column;
     if (has_own_line)
         buf_printf(out, "  %s\n", term);
@@ -65,7 +65,7 @@ void help_page(struct buf *out, const struct command *command)
     buf_puts(out, "\nOptions:\n");
     const struct command_option *option;
     for (size_t i = 0; (option = command_option_at(command, i)); i++) {
-        struct buf term = {0};
+        struct buf term = {};
         help_option(&term, option);
         add_row(out, term.data, option->help, OPTION_COLUMN);
         buf_free(&term);

@@ -32,7 +32,7 @@ static int refuse_subcommand(const char *typed)
 
 static int show_help(const struct command *command)
 {
-    struct buf page = {0};
+    struct buf page = {};
     help_page(&page, command);
     fputs(page.data, stdout);
     buf_free(&page);

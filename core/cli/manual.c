@@ -39,7 +39,7 @@ static void put_text(const char *macros, const char *text)
 
 static void put_usage(const char *macros, const struct command *command)
 {
-    struct buf usage = {0};
+    struct buf usage = {};
     help_usage(&usage, command);
     put_text(macros, usage.data);
     buf_free(&usage);
@@ -47,7 +47,7 @@ static void put_usage(const char *macros, const struct command *command)
 
 static void put_option(const struct command_option *option)
 {
-    struct buf term = {0};
+    struct buf term = {};
     help_option(&term, option);
     put_text(".TP\n.B ", term.data);
     put_text("", option->help);

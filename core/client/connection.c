@@ -153,7 +153,7 @@ void connection_cancel_job(struct connection *connection, const char *job)
     json_object *request = new_request("cancel");
     js_set_string(request, "job", job);
     js_set_int(js_set(request, "reply", js_object()), "fold", 1); /* nobody reads the reply */
-    connection_send(connection, request, -1, &(struct problem){0});
+    connection_send(connection, request, -1, &(struct problem){});
     json_object_put(request);
 }
 
@@ -194,7 +194,7 @@ void connection_transfer(struct connection *connection, short revents)
 
 bool connection_next(struct connection *connection, struct arrival *arrival)
 {
-    *arrival = (struct arrival){0};
+    *arrival = (struct arrival){};
     while (connection->output_left == 0) {
         size_t length = 0;
         struct problem ignored;

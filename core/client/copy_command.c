@@ -14,7 +14,7 @@ static bool set_target(const char *source, const char *target, json_object *requ
     if (!path || path - target < 2 || path[-1] != ':')
         return fail(problem, "the target must be HOSTS:PATH with an absolute path, as in web01:/etc/motd%s",
                     strstr(source, ":/") ? ". To fetch a file: fleetgate run -H HOST -- cat PATH >FILE" : "");
-    struct strlist sets = {0};
+    struct strlist sets = {};
     strlist_adopt(&sets, xstrndup(target, (size_t)(path - 1 - target)));
     flags_hosts(&sets, request);
     strlist_free(&sets);
@@ -80,14 +80,14 @@ const struct command copy_command = {
              false},
             FLEET_OPTIONS,
             LABEL_OPTIONS,
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
             {"Install a program", "fleetgate copy --mode 0755 ./backup @all:/usr/local/bin/"},
             {"Replace a configuration, and undo that where it is broken",
              "fleetgate copy --check 'nginx -t' nginx.conf @web:/etc/nginx/nginx.conf"},
-            {0},
+            {},
         },
     .run = copy,
 };

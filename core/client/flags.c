@@ -92,7 +92,7 @@ bool flags_input(const struct invocation *invocation, json_object *request, stru
         return fail(problem, "give --stdin or --stdin-file, not both");
     if (!given && !path)
         return true;
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, given ? given : "");
     bool good = (given || flags_read_file(path, &text, problem)) &&
                 (text_is_utf8(text.data, text.len) ||

@@ -33,7 +33,7 @@ struct follower {
 /* A handler has nowhere else to write, and signalfd would not interrupt a write to a stalled reader. */
 static volatile sig_atomic_t interrupts;
 
-static void count_interrupt(int signal_number UNUSED)
+static void count_interrupt(int)
 {
     interrupts++;
 }
@@ -49,7 +49,7 @@ static void draw_progress(struct follower *follower, json_object *event)
 {
     if (follower->output_seen || !follower->err.is_terminal)
         return;
-    struct buf line = {0};
+    struct buf line = {};
     buf_puts(&line, CLEAR_LINE "fleetgate: ");
     report_progress(&line, event);
     outlet_flush(&follower->err, &line);
@@ -74,7 +74,7 @@ static void pass_output(struct follower *follower, const struct arrival *arrival
 
 static void take_news(struct follower *follower, json_object *message)
 {
-    struct buf bytes = {0};
+    struct buf bytes = {};
     if (field_is(message, "event", "progress"))
         draw_progress(follower, message);
     uint64_t gap = tail_take(&follower->tail, message, &bytes);
@@ -142,7 +142,7 @@ static int print_result(struct follower *follower, json_object *reply, bool as_j
         outlet_pass(&follower->out, line, length);
         outlet_pass(&follower->out, "\n", 1);
     } else if (as_report) {
-        struct buf opening = {0};
+        struct buf opening = {};
         if (cancels)
             report_cancellation(&opening, reply);
         outlet_flush(&follower->out, &opening);

@@ -48,5 +48,5 @@ size_t inbox_take(struct inbox *inbox, size_t most, const char **data)
 void inbox_free(struct inbox *inbox)
 {
     buf_free(&inbox->bytes);
-    *inbox = (struct inbox){0};
+    *inbox = (struct inbox){};
 }

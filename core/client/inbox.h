@@ -1,9 +1,8 @@
-/* Input that comes in lines, with runs of raw bytes between them. {0} is an empty one. */
+/* Input that comes in lines, with runs of raw bytes between them. {} is an empty one. */
 #pragma once
 
 #include "core/base/buf.h"
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 #define INBOX_READ (256 * KIB)

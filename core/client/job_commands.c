@@ -31,10 +31,10 @@ const struct command wait_command = {
         "Prints and exits as run would have; of a job on one host it shows the output so far, and follows "
         "it. It reconnects to hosts whose link was lost. Ctrl-C ends the waiting, not the job. "
         "`fleetgate status` lists the ids.",
-    .options = (const struct command_option[]){JSON_OPTION, {0}},
+    .options = (const struct command_option[]){JSON_OPTION, {}},
     .examples =
         (const struct command_example[]){
-            {"Get the result of `run --id upgrade-7`", "fleetgate wait upgrade-7"}, {0}},
+            {"Get the result of `run --id upgrade-7`", "fleetgate wait upgrade-7"}, {}},
     .run = wait_for_job,
 };
 
@@ -49,8 +49,8 @@ const struct command cancel_command = {
         "Withdraws the job's prompt, or kills its commands, and prints how it ended on each host. "
         "Exits with 0 once nothing of it runs, with 123 if that is not known, and with 125 if there "
         "is no such job or no console.",
-    .options = (const struct command_option[]){JSON_OPTION, {0}},
+    .options = (const struct command_option[]){JSON_OPTION, {}},
     .examples =
-        (const struct command_example[]){{"Stop `run --id upgrade-7`", "fleetgate cancel upgrade-7"}, {0}},
+        (const struct command_example[]){{"Stop `run --id upgrade-7`", "fleetgate cancel upgrade-7"}, {}},
     .run = cancel_job,
 };

@@ -28,7 +28,7 @@ static int print_reply(const struct invocation *invocation, const char *action,
         complain("%s", problem.text);
         return EXIT_NOTHING_RAN;
     }
-    struct buf text = {0};
+    struct buf text = {};
     if (option_given(invocation, "json"))
         buf_printf(&text, "%s\n", js_print(reply, NULL));
     else
@@ -62,9 +62,9 @@ const struct command status_command = {
     .operand_kind = ARGUMENT_HOSTS,
     .most_operands = 1,
     .description = "Shows what the running console knows. It opens no link and needs no key.",
-    .options = (const struct command_option[]){JSON_OPTION, {0}},
+    .options = (const struct command_option[]){JSON_OPTION, {}},
     .examples =
-        (const struct command_example[]){{"See which links of a group are up", "fleetgate status @web"}, {0}},
+        (const struct command_example[]){{"See which links of a group are up", "fleetgate status @web"}, {}},
     .run = status,
 };
 
@@ -77,8 +77,7 @@ const struct command disconnect_command = {
     .most_operands = 1,
     .description =
         "The next request starts a new gate there, which reads its policy anew. What runs goes on.",
-    .options = (const struct command_option[]){JSON_OPTION, {0}},
-    .examples =
-        (const struct command_example[]){{"Apply a changed policy", "fleetgate disconnect @web"}, {0}},
+    .options = (const struct command_option[]){JSON_OPTION, {}},
+    .examples = (const struct command_example[]){{"Apply a changed policy", "fleetgate disconnect @web"}, {}},
     .run = disconnect,
 };

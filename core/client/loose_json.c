@@ -15,7 +15,7 @@ json_object *loose_parse(const char *text, size_t length, struct problem *proble
     if (start == length || text[start] == '{')
         return js_parse(text, length, problem);
 
-    struct buf wrapped = {0};
+    struct buf wrapped = {};
     buf_puts(&wrapped, "{\"\":");
     buf_add(&wrapped, text, length);
     buf_putc(&wrapped, '}');

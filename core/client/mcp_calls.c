@@ -86,7 +86,7 @@ static bool has_sent_job(const struct call *call)
 
 static void give_up(struct calls *calls, struct call *call, const char *cause)
 {
-    struct buf text = {0};
+    struct buf text = {};
     if (has_sent_job(call))
         buf_printf(
             &text,
@@ -163,7 +163,7 @@ void calls_start(struct calls *calls, struct answer answer, struct plan plan, js
 
 static void refuse_without_host(struct calls *calls, struct call *call)
 {
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, "NOT RUN: \"host\" is required, since there are several machines. For this one, send "
                     "\"host\": \"localhost\".\n");
     overview_hosts(&text, call->hosts, HOSTS_IN_REFUSAL);

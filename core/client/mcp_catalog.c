@@ -106,7 +106,7 @@ static const struct tool tools[] = {
 
 static json_object *describe_tool(const struct tool *tool)
 {
-    struct buf text = {0};
+    struct buf text = {};
     buf_printf(&text, "{\"type\":\"object\",\"properties\":{%s}%s%s}", tool->properties,
                tool->required ? ",\"required\":" : "", tool->required ? tool->required : "");
     json_object *json = js_object();

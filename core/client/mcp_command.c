@@ -21,7 +21,7 @@ const struct command mcp_command = {
         (const struct command_option[]){
             {"max-output", 0, ARGUMENT_TEXT, "BYTES",
              "The most text in one result, from 8000 to 64000; 24000 by default", false},
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
@@ -30,7 +30,7 @@ const struct command mcp_command = {
             {"Attach Codex, with smaller results",
              "codex mcp add fleetgate -- fleetgate mcp --max-output 8000"},
             {"Attach Gemini CLI", "gemini mcp add -s user fleetgate fleetgate mcp"},
-            {0},
+            {},
         },
     .run = mcp,
 };

@@ -14,7 +14,7 @@ static void send_line(struct outlet *out, json_object *message)
 {
     size_t length = 0;
     const char *text = js_print(message, &length);
-    struct buf line = {0};
+    struct buf line = {};
     buf_add(&line, text, length);
     buf_putc(&line, '\n');
     outlet_flush(out, &line);
@@ -50,7 +50,7 @@ void answer_nothing(struct answer *answer)
     json_object_put(answer->id);
     if (answer->batch)
         batch_close(answer->batch);
-    *answer = (struct answer){0};
+    *answer = (struct answer){};
 }
 
 static json_object *new_message(void)

@@ -133,7 +133,7 @@ static bool plan_status(struct plan *plan, struct problem *problem)
     return set_hosts(plan, problem);
 }
 
-static bool plan_update_host(struct plan *plan, struct problem *problem UNUSED)
+static bool plan_update_host(struct plan *plan, struct problem *)
 {
     plan->shape = SHAPE_MESSAGE;
     plan->request = new_request("note");
@@ -160,7 +160,7 @@ static bool plan_wait(struct plan *plan, struct problem *problem)
     return true;
 }
 
-static bool plan_cancel(struct plan *plan, struct problem *problem UNUSED)
+static bool plan_cancel(struct plan *plan, struct problem *)
 {
     ask_for_job(plan, "cancel", FOLD_SIZE);
     pass(plan->arguments, plan->request, KEYS("job"));
@@ -183,7 +183,7 @@ static bool refuse_argument(const char *key, json_object *arguments, json_object
         request_free(request_validate(arguments, problem));
         return false;
     }
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, "unknown argument \"");
     quote_brief(&text, key, 80);
     buf_puts(&text, "\"; this tool takes");
@@ -245,5 +245,5 @@ void plan_free(struct plan *plan)
 {
     json_object_put(plan->arguments);
     json_object_put(plan->request);
-    *plan = (struct plan){0};
+    *plan = (struct plan){};
 }

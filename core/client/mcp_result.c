@@ -22,7 +22,7 @@ json_object *result_introduction(json_object *hosts)
     json_object *capabilities = js_set(result, "capabilities", js_object());
     js_set(capabilities, "tools", js_object());
     js_set(capabilities, "resources", js_object());
-    struct buf text = {0};
+    struct buf text = {};
     catalog_instructions(&text, hosts);
     js_set_string(result, "instructions", text.data);
     buf_free(&text);
@@ -41,7 +41,7 @@ static void answer_initialize(struct answer *answer, json_object *params, json_o
 
 static void answer_resource(struct answer *answer, json_object *hosts)
 {
-    struct buf text = {0};
+    struct buf text = {};
     overview_hosts(&text, hosts, RESOURCE_LIMIT);
     json_object *result = js_object();
     json_object *content = js_append(js_set(result, "contents", js_array()), js_object());
@@ -60,7 +60,7 @@ static json_object *file_stream(json_object *group)
 /* `offset` is where the read began; line numbers are known only from the file's start. */
 static void add_difference(struct buf *out, json_object *base, json_object *group, int64_t offset)
 {
-    struct buf one = {0}, other = {0};
+    struct buf one = {}, other = {};
     field_decode(&one, file_stream(base), "head");
     field_decode(&other, file_stream(group), "head");
     size_t at = 0, line = 1, line_start = 0;
@@ -110,7 +110,7 @@ static void add_file_remarks(struct buf *out, json_object *arguments, json_objec
 static bool describe_job(struct buf *out, const struct plan *plan, json_object *reply, size_t budget)
 {
     struct problem problem;
-    struct buf epilogue = {0};
+    struct buf epilogue = {};
     if (field_is(plan->request, "action", "wait") && !field_is(plan->arguments, "host", "")) {
         if (!select_hosts(reply, field_text(plan->arguments, "host"), &problem)) {
             quote_brief(out, problem.text, MESSAGE_LIMIT);
@@ -166,7 +166,7 @@ void result_from_reply(struct answer *answer, const struct plan *plan, json_obje
     } else if (plan->shape == SHAPE_RESOURCE) {
         answer_resource(answer, hosts);
     } else {
-        struct buf text = {0};
+        struct buf text = {};
         bool succeeded = describe_reply(&text, plan, reply, hosts, budget);
         answer_tool(answer, &text, !succeeded);
         buf_free(&text);
@@ -181,7 +181,7 @@ void result_from_failure(struct answer *answer, const struct plan *plan, const c
         json_object_put(hosts);
         return;
     }
-    struct buf text = {0};
+    struct buf text = {};
     quote_brief(&text, message, MESSAGE_LIMIT);
     answer_tool(answer, &text, true);
     buf_free(&text);

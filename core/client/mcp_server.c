@@ -43,8 +43,7 @@ static json_object *modern_versions(void)
 }
 
 /* Clients ask this of a process that they then throw away, so it leaves the router alone. */
-static void discover(struct server *server UNUSED, const struct mcp_message *message UNUSED,
-                     struct answer *answer)
+static void discover(struct server *, const struct mcp_message *, struct answer *answer)
 {
     json_object *hosts = overview_local_hosts();
     json_object *result = result_introduction(hosts);
@@ -53,13 +52,12 @@ static void discover(struct server *server UNUSED, const struct mcp_message *mes
     answer_listing(answer, result);
 }
 
-static void ping(struct server *server UNUSED, const struct mcp_message *message UNUSED,
-                 struct answer *answer)
+static void ping(struct server *, const struct mcp_message *, struct answer *answer)
 {
     answer_result(answer, js_object());
 }
 
-static void list_tools(struct server *server, const struct mcp_message *message UNUSED, struct answer *answer)
+static void list_tools(struct server *server, const struct mcp_message *, struct answer *answer)
 {
     json_object *result = js_object();
     js_set(result, "tools", json_object_get(server->tools));
@@ -88,8 +86,7 @@ static void call_tool(struct server *server, const struct mcp_message *message, 
     calls_start(server->calls, *answer, plan, message->progress_token);
 }
 
-static void list_resources(struct server *server UNUSED, const struct mcp_message *message UNUSED,
-                           struct answer *answer)
+static void list_resources(struct server *, const struct mcp_message *, struct answer *answer)
 {
     json_object *result = js_object();
     json_object *resource = js_append(js_set(result, "resources", js_array()), js_object());
@@ -100,8 +97,7 @@ static void list_resources(struct server *server UNUSED, const struct mcp_messag
     answer_listing(answer, result);
 }
 
-static void list_templates(struct server *server UNUSED, const struct mcp_message *message UNUSED,
-                           struct answer *answer)
+static void list_templates(struct server *, const struct mcp_message *, struct answer *answer)
 {
     json_object *result = js_object();
     js_set(result, "resourceTemplates", js_array());

@@ -122,7 +122,7 @@ static void add_next_step(struct buf *out, json_object *reply)
 
 static void add_left_out_hosts(struct buf *out, json_object *reply, size_t first, bool failed)
 {
-    struct buf hosts = {0};
+    struct buf hosts = {};
     int64_t count = 0;
     json_object *group;
     for (size_t i = first; (group = field_item(reply, "groups", i)); i++) {
@@ -193,7 +193,7 @@ static void lay_out_part(struct report *report)
     layout.only_failed_steps = layout.groups == 0;
     layout.groups = MAX(layout.groups, 1);
 
-    struct buf remark = {0};
+    struct buf remark = {};
     if (layout.only_failed_steps) {
         uint64_t start = 0;
         buf_puts(&remark, "[Not every step is shown. Page through the output of all with ");
@@ -240,7 +240,7 @@ void model_result(struct buf *out, json_object *reply, const char *epilogue, siz
 
 void model_page(struct buf *out, json_object *reply, uint64_t offset, bool of_stderr, size_t budget)
 {
-    struct buf data = {0};
+    struct buf data = {};
     field_decode(&data, reply, "data");
     uint64_t start = (uint64_t)js_int(reply, "offset"), size = (uint64_t)js_int(reply, "size");
     bool binary = false;

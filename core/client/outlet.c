@@ -39,14 +39,14 @@ void outlet_pass(struct outlet *outlet, const char *data, size_t length)
         outlet_write(outlet, data, length);
         return;
     }
-    struct buf escaped = {0};
+    struct buf escaped = {};
     quoter_add(&outlet->quoter, &escaped, data, length);
     outlet_flush(outlet, &escaped);
 }
 
 void outlet_finish(struct outlet *outlet)
 {
-    struct buf rest = {0};
+    struct buf rest = {};
     quoter_finish(&outlet->quoter, &rest);
     outlet_flush(outlet, &rest);
 }

@@ -64,12 +64,12 @@ static void write_sayings(struct buf *out, struct grouping *sayings)
 
 static void add_groups(struct buf *out, json_object *groups, size_t most)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct json_object_iter group;
     json_object_object_foreachC(groups, group)
     {
         buf_printf(&text, "%s@%s = ", text.len > 0 ? "; " : "", group.key);
-        struct buf members = {0};
+        struct buf members = {};
         json_object *member;
         for (size_t i = 0; (member = field_item(groups, group.key, i)); i++)
             buf_printf(&members, "%s%s", i > 0 ? "," : "", json_object_get_string(member));
@@ -93,12 +93,12 @@ void overview_hosts(struct buf *out, json_object *reply, size_t most)
         return;
     }
     size_t end = out->len + most;
-    struct strlist names = {0};
-    struct grouping sayings = {0};
+    struct strlist names = {};
+    struct grouping sayings = {};
     struct json_object_iter host;
     json_object_object_foreachC(hosts, host)
     {
-        struct buf saying = {0};
+        struct buf saying = {};
         json_object *notes = js_member(host.val, "notes", json_type_object);
         add_words(&saying, " ", host.val, "description");
         add_words(&saying, saying.len > 0 ? ", " : " ", host.val, "os");
@@ -152,9 +152,9 @@ void overview_status(struct buf *out, json_object *reply)
     json_object *item;
     buf_printf(out, "The console is running; this is client %" PRId64 ".\n", js_int(reply, "client"));
     buf_puts(out, field_item(reply, "links", 0) ? "Links:\n" : "No links are open.\n");
-    struct grouping sayings = {0};
+    struct grouping sayings = {};
     for (size_t i = 0; (item = field_item(reply, "links", i)); i++) {
-        struct buf saying = {0};
+        struct buf saying = {};
         describe_link(&saying, item, js_int(reply, "client"));
         add_saying(&sayings, &saying, field_text(item, "host"));
     }

@@ -81,7 +81,7 @@ static void put_middle(struct report *report, const struct excerpt *excerpt)
     uint64_t end = excerpt->offset + excerpt->size - excerpt->tail.len;
     uint64_t at = first_unshown(printer, excerpt, excerpt->offset + excerpt->head.len);
     while (at < end && !printer->out->error) {
-        struct buf bytes = {0};
+        struct buf bytes = {};
         uint64_t start = printer->incomplete ? end : fetch(report, excerpt, at, &bytes);
         start = bytes.len > 0 ? MIN(start, end) : end;
         if (start > at)
@@ -172,7 +172,7 @@ void print_step_remarks(json_object *reply)
 /* `hosts` may be NULL. */
 static void print_ending(const char *hosts, json_object *result)
 {
-    struct buf ending = {0};
+    struct buf ending = {};
     const char *message = field_text(result, "message");
     /* The router's own words for these two say all that the longer ending would. */
     if (message[0] && (field_is(result, "status", "denied") || field_is(result, "status", "timeout")))
@@ -210,7 +210,7 @@ void print_next_step(json_object *reply)
 
 void print_wait_command(const char *job)
 {
-    struct buf word = {0};
+    struct buf word = {};
     text_quote(&word, job, strlen(job));
     complain("find out how it ended with: fleetgate wait %s%s", job[0] == '-' ? "-- " : "", word.data);
     buf_free(&word);

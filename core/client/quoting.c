@@ -50,7 +50,7 @@ size_t whole_characters(const char *data, size_t length)
 
 void quoter_add(struct quoter *quoter, struct buf *out, const char *data, size_t length)
 {
-    struct buf joined = {0};
+    struct buf joined = {};
     buf_add(&joined, quoter->partial, quoter->partial_length);
     buf_add(&joined, data, length);
     size_t whole = whole_characters(joined.data, joined.len);
@@ -78,7 +78,7 @@ void quote_lines(struct buf *out, const char *data, size_t length)
 /* The most bytes, from the start or the end, that take at most `room` once they are quoted. */
 static size_t fit_by_halving(const char *data, size_t length, size_t room, bool from_end)
 {
-    struct buf trial = {0};
+    struct buf trial = {};
     size_t fits = 0;
     for (size_t most = MIN(length, room), tried = most; fits < most; tried = (fits + most + 1) / 2) {
         size_t start = from_end ? length - tried : 0;
@@ -107,7 +107,7 @@ static size_t outer_line_length(const char *data, size_t length, bool from_end)
 /* The same, but faster: each line is quoted by itself, so only the one that does not fit needs a search. */
 static size_t fit(const char *data, size_t length, size_t room, bool from_end)
 {
-    struct buf quoted = {0};
+    struct buf quoted = {};
     size_t fits = 0;
     while (fits < length) {
         size_t size = outer_line_length(from_end ? data : data + fits, length - fits, from_end);

@@ -3,8 +3,6 @@
 
 #include "core/base/buf.h"
 
-#include <stdbool.h>
-
 #define DATA_MARK "| "
 
 /* Appends the text as one escaped line, without a newline, cut with "..." past `most` bytes. */

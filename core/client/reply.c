@@ -79,7 +79,7 @@ static void count_result(struct tally *tally, json_object *result, size_t hosts)
 
 struct tally reply_tally(json_object *reply)
 {
-    struct tally tally = {0};
+    struct tally tally = {};
     json_object *group, *results = js_member(reply, "results", json_type_object);
     for (size_t i = 0; (group = field_item(reply, "groups", i)); i++)
         count_result(&tally, group, (size_t)js_int(group, "count"));

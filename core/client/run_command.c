@@ -13,7 +13,7 @@ static bool set_steps(const char *value, json_object *request, struct problem *p
 {
     if (value[0] == '[')
         return flags_json("steps", value, strlen(value), request, problem);
-    struct buf text = {0};
+    struct buf text = {};
     bool good = flags_read_file(value, &text, problem) &&
                 flags_json("steps", buf_text(&text), text.len, request, problem);
     buf_free(&text);
@@ -115,7 +115,7 @@ const struct command run_command = {
             {"secret-fd", 0, ARGUMENT_NONE, NULL, "Put that secret on /dev/fd/3 instead", false},
             {"forward-agent", 0, ARGUMENT_NONE, NULL, "Lend it the SSH agent; needs --no-privilege", false},
             LABEL_OPTIONS,
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
@@ -124,7 +124,7 @@ const struct command run_command = {
              "fleetgate run -H @web --rollout first=1,batch=10 -- systemctl restart nginx"},
             {"Two steps behind one key",
              "fleetgate run -H db1 --steps '[{\"argv\":[\"sync\"]},{\"reboot\":{}}]'"},
-            {0},
+            {},
         },
     .run = run,
 };

@@ -53,7 +53,7 @@ const struct command secret_run_command = {
             {"fd", 0, ARGUMENT_NONE, NULL, "Put the secret on /dev/fd/3, not on standard input", false},
             INPUT_OPTIONS,
             LABEL_OPTIONS,
-            {0},
+            {},
         },
     .examples =
         (const struct command_example[]){
@@ -61,7 +61,7 @@ const struct command secret_run_command = {
              "fleetgate secret-run --label 'Vault password' -- keepassxc-cli ls vault.kdbx"},
             {"For an option that takes a file",
              "fleetgate secret-run --label 'Backup key' --fd -- restic -p /dev/fd/3 check"},
-            {0},
+            {},
         },
     .run = secret_run,
 };

@@ -10,7 +10,7 @@
 
 static bool expand(const struct hostsdb *db, const char *set, struct strlist *names, struct problem *problem)
 {
-    struct strlist sets = {0};
+    struct strlist sets = {};
     strlist_add(&sets, set);
     bool valid = hostset_expand(db, &sets, names, problem);
     strlist_free(&sets);
@@ -20,7 +20,7 @@ static bool expand(const struct hostsdb *db, const char *set, struct strlist *na
 /* Returns whether any host is left in it. */
 static bool narrow_group(const struct hostsdb *db, json_object *group, struct map *wanted)
 {
-    struct strlist names = {0}, kept = {0};
+    struct strlist names = {}, kept = {};
     struct problem ignored;
     expand(db, field_text(group, "hosts"), &names, &ignored);
     for (size_t i = 0; i < names.count; i++) {
@@ -47,7 +47,7 @@ bool select_hosts(json_object *reply, const char *set, struct problem *problem)
     if (set[0] == '@' || strstr(set, ",@") || strstr(set, "!@"))
         return fail(problem, "here \"host\" takes names and ranges as the result shows them, not groups");
     struct hostsdb *db = allocated(hostsdb_parse("{}", 2, problem));
-    struct strlist names = {0};
+    struct strlist names = {};
     struct map *wanted = map_new();
     bool valid = expand(db, set, &names, problem);
     for (size_t i = 0; i < names.count; i++) {

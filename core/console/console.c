@@ -202,12 +202,12 @@ static void take_turn(struct console *console)
     }
 }
 
-static void on_event(evutil_socket_t fd UNUSED, short what UNUSED, void *console)
+static void on_event(evutil_socket_t, short, void *console)
 {
     take_turn(console);
 }
 
-static void on_signal(evutil_socket_t number, short what UNUSED, void *arg)
+static void on_signal(evutil_socket_t number, short, void *arg)
 {
     struct console *console = arg;
     if (number == SIGTSTP) {
@@ -316,7 +316,7 @@ void console_close(struct console *console)
     prompts_free(console);
     struct sheet lines = {.look = console->terminal.look};
     history_take(&console->history, &lines, BATCH_ROWS);
-    screen_update(&console->screen, &console->terminal.output, &lines, (struct sheet){0}, true);
+    screen_update(&console->screen, &console->terminal.output, &lines, (struct sheet){}, true);
     sheet_free(&lines);
     event_free(console->readable);
     event_free(console->writable);
@@ -345,7 +345,7 @@ void console_log(struct console *console, enum tone tone, const char *words, con
 void console_log_unattended(struct console *console, const struct asker *asker, const struct request *request,
                             const char *hosts)
 {
-    struct summary summary = {0};
+    struct summary summary = {};
     buf_puts(&summary.words, "unattended: ");
     summarize_request(&summary, asker, request, "", hosts);
     console_log(console, TONE_PLAIN, summary.words.data, summary.command.data);

@@ -20,7 +20,7 @@ struct history_entry {
 
 void history_init(struct history *history)
 {
-    *history = (struct history){0};
+    *history = (struct history){};
     TAILQ_INIT(&history->entries);
 }
 

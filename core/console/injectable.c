@@ -68,7 +68,7 @@ static const char *field(const struct buf *status, const char *heading)
 
 const char *injectable_through(void)
 {
-    struct buf text = {0};
+    struct buf text = {};
     for (char **entry = environ; *entry; entry++)
         buf_add(&text, *entry, strlen(*entry) + 1);
     const char *sign = sign_in_environment(&text);

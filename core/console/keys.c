@@ -65,7 +65,7 @@ enum byte_kind keyboard_feed(struct keyboard *keyboard, unsigned char byte, stru
 {
     int64_t pause = arrival.read_at - keyboard->last_at;
     if (pause > ABANDONED_MS)
-        *keyboard = (struct keyboard){0};
+        *keyboard = (struct keyboard){};
     bool between_keys = keyboard->decoding == DECODING_KEYS && !keyboard->pasting;
     bool may_be_held = byte == keyboard->last_byte && pause < FIRST_REPEAT_MS && !is_paging_key(byte);
 

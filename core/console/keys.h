@@ -1,7 +1,6 @@
 /* What counts as a key (C2). Pure: the caller brings the bytes and the time. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #define NEVER INT64_MAX
@@ -33,7 +32,7 @@ enum decoding {
     DECODING_STRING,   /* OSC, DCS and the like */
 };
 
-/* Start with {0}. */
+/* Start with {}. */
 struct keyboard {
     enum decoding decoding;
     unsigned parameter;

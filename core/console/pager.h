@@ -3,7 +3,7 @@
 
 #include "core/console/sheet.h"
 
-/* Start with {0}. */
+/* Start with {}. */
 struct pager {
     struct sheet sheet;
     size_t height; /* rows a page */

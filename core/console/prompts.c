@@ -19,7 +19,7 @@ static void take_out(struct console *console, struct prompt *prompt)
     } else {
         secret_free(console->view.typed);
         sheet_free(&console->view.pager.sheet);
-        console->view = (struct view){0};
+        console->view = (struct view){};
         console->current = NULL;
         console_redraw_page(console);
     }
@@ -47,7 +47,7 @@ static void record(struct console *console, const struct prompt *prompt, enum st
 {
     const struct approval *approval = prompt->reply.approval;
     bool for_one = approval && approval_key(approval) == APPROVED_ONE;
-    struct summary summary = {0};
+    struct summary summary = {};
     buf_printf(&summary.words, "%s: ", verdict);
     subject_summary(&summary, &prompt->subject, for_one);
     prompts_note(console, style, summary.words.data, summary.command.data);
@@ -70,7 +70,7 @@ static void record_end(struct console *console, const struct prompt *prompt)
     else
         record(console, prompt, STYLE_GOOD, "approved");
 
-    struct buf words = {0};
+    struct buf words = {};
     if (reply->message)
         buf_printf(&words, "told client %u", subject->asker.number);
     else if (reply->approval && approval_key(reply->approval) == APPROVED_WITH_GRANT)
@@ -275,7 +275,7 @@ static void call_back(struct console *console)
     for (struct prompt *prompt = NULL; (prompt = TAILQ_FIRST(&console->ended));) {
         TAILQ_REMOVE(&console->ended, prompt, link);
         prompt->done(prompt->arg, &prompt->reply);
-        prompt->reply = (struct prompt_reply){0};
+        prompt->reply = (struct prompt_reply){};
         free_prompt(prompt);
     }
 }

@@ -26,7 +26,7 @@ static int compare(const struct score *one, const struct score *other)
 
 static struct score last_turn(const struct past_turns *turns, const struct origin *origin)
 {
-    struct score score = {0};
+    struct score score = {};
     for (size_t i = 0; i < turns->count; i++)
         for (size_t level = shared_levels(origin, &turns->latest[i]); level-- > 0;)
             score.at[level] = i + 1;
@@ -53,9 +53,9 @@ size_t queue_take_turn(struct past_turns *turns, const struct origin *waiting, s
 size_t queue_pick_surplus(const struct origin *waiting, size_t count)
 {
     size_t chosen = 0;
-    struct score most = {0};
+    struct score most = {};
     for (size_t i = 0; i < count; i++) {
-        struct score share = {0};
+        struct score share = {};
         for (size_t other = 0; other < count; other++)
             for (size_t level = shared_levels(&waiting[i], &waiting[other]); level-- > 0;)
                 share.at[level]++;

@@ -22,7 +22,7 @@ struct origin {
     uint64_t ids[ORIGIN_LEVELS];
 };
 
-/* Who had the latest turns. Start with {0}. */
+/* Who had the latest turns. Start with {}. */
 struct past_turns {
     struct origin latest[QUEUE_LIMIT];
     size_t count;

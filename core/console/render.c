@@ -72,7 +72,7 @@ static void render_install(struct sheet *sheet, const struct subject *subject)
 
 static void render_password(struct sheet *sheet, const struct subject *subject)
 {
-    struct buf command = {0};
+    struct buf command = {};
     describe_request(&command, subject->request, REMINDER_BYTES);
     render_asker(sheet, &subject->asker);
     sheet_prose(sheet, (struct pen){.label = "approved", .mark = MARK_QUOTED}, buf_text(&command),

@@ -76,7 +76,7 @@ static void render_user(struct sheet *sheet, const struct subject *subject)
     const struct grouping *users = &subject->targets.users;
     if (!some_unprivileged || users->count != 1)
         return;
-    struct buf text = {0};
+    struct buf text = {};
     words_quote(&text, users->items[0].value);
     buf_puts(&text, fields->privileged ? ", except in steps marked ROOT or sudo" : ", the login user");
     pen.style = subject->targets.root_login ? STYLE_ALARM : STYLE_PLAIN;
@@ -88,7 +88,7 @@ static void render_users(struct sheet *sheet, const struct subject *subject)
 {
     const struct targets *targets = &subject->targets;
     render_user(sheet, subject);
-    struct buf user = {0};
+    struct buf user = {};
     for (size_t i = 0; targets->users.count > 1 && i < targets->users.count; i++) {
         buf_truncate(&user, 0);
         words_quote(&user, targets->users.items[i].value);
@@ -126,7 +126,7 @@ static void render_secret(struct sheet *sheet, const struct subject *subject)
 
 static void render_rollout(struct sheet *sheet, const struct rollout *rollout)
 {
-    struct buf text = {0};
+    struct buf text = {};
     if (rollout->first > 0)
         buf_printf(&text, "%zu first, then ", rollout->first);
     if (rollout->batch > 0)

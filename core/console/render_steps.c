@@ -15,7 +15,7 @@ static const struct pen note = {.label = "note", .style = STYLE_WARNING, .loud_l
 static void render_word(struct sheet *sheet, struct pen pen, const char *before, const char *word,
                         const char *after)
 {
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, before);
     words_quote(&text, word);
     buf_puts(&text, after);
@@ -33,7 +33,7 @@ static bool path_stands_in(const struct program_facts *program, const char *name
 
 static void render_program(struct sheet *sheet, const struct program_facts *program, const char *name)
 {
-    struct buf text = {0};
+    struct buf text = {};
     for (size_t i = 0; !path_stands_in(program, name) && i < program->paths.count; i++) {
         const struct alike *group = &program->paths.items[i];
         if (group->hosts) {
@@ -63,8 +63,8 @@ static void render_program(struct sheet *sheet, const struct program_facts *prog
 static void render_pipeline(struct sheet *sheet, struct pen pen, const struct strlist *stages, size_t count,
                             const struct program_facts *programs)
 {
-    struct buf text = {0};
-    struct buf reading = {0};
+    struct buf text = {};
+    struct buf reading = {};
     for (size_t stage = 0; stage < count; stage++) {
         for (size_t i = 0; i < stages[stage].count; i++) {
             const char *word = stages[stage].items[i];
@@ -87,7 +87,7 @@ static void render_pipeline(struct sheet *sheet, struct pen pen, const struct st
 
 static void render_read(struct sheet *sheet, struct pen pen, const struct file_step *file)
 {
-    struct buf range = {0};
+    struct buf range = {};
     if (file->offset > 0)
         buf_printf(&range, " from byte %" PRIu64, file->offset);
     if (file->length > 0)
@@ -98,7 +98,7 @@ static void render_read(struct sheet *sheet, struct pen pen, const struct file_s
 
 static void render_source(struct sheet *sheet, const struct source *source)
 {
-    struct buf text = {0};
+    struct buf text = {};
     render_word(sheet, (struct pen){.label = "source"}, "", source->name, " (unverified name)");
     text_size(&text, source->size);
     if (source->size >= 1000)
@@ -175,7 +175,7 @@ static void render_notes(struct sheet *sheet, const struct step *step)
         sheet_say(sheet, note, "%s is given inline code, which can do anything", interpreter);
     const char *word = step_literal_shell_word(step);
     if (word) {
-        struct buf quoted = {0};
+        struct buf quoted = {};
         size_t length = text_cut(word, strlen(word), NOTE_WORD_BYTES);
         text_quote(&quoted, word, length);
         sheet_say(sheet, note, "no shell expands %s%s: it is passed literally", quoted.data,

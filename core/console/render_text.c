@@ -23,7 +23,7 @@ void render_reading(struct sheet *sheet, const char *text, size_t length)
 /* The last line keeps its newline, so joining the lines with newlines gives the text back. */
 static struct lines split_lines(struct text text)
 {
-    struct lines lines = {0};
+    struct lines lines = {};
     size_t most = 1;
     for (size_t at = 0; at < text.len; at++)
         most += text.data[at] == '\n';
@@ -40,7 +40,7 @@ static struct lines split_lines(struct text text)
 static void render_line(struct sheet *sheet, const char *label, char mark, struct text line)
 {
     enum style style = mark == '-' ? STYLE_BAD : mark == '+' ? STYLE_GOOD : STYLE_PLAIN;
-    struct buf text = {0};
+    struct buf text = {};
     words_exact(&text, line.data, line.len);
     sheet_exact(sheet, (struct pen){.label = label, .mark = mark, .style = style}, &text);
     buf_free(&text);

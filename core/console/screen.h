@@ -6,7 +6,7 @@
 
 #include "core/console/sheet.h"
 
-/* Start with {0}. */
+/* Start with {}. */
 struct screen {
     struct sheet panel; /* as it stands on the terminal */
 };

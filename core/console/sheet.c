@@ -82,7 +82,7 @@ static size_t room_for_text(const struct sheet *sheet)
 
 void sheet_prose(struct sheet *sheet, struct pen pen, const char *text, size_t length)
 {
-    struct buf safe = {0};
+    struct buf safe = {};
     words_prose(&safe, text, length, sheet->look.utf8);
     size_t from = 0;
     do {
@@ -96,7 +96,7 @@ void sheet_prose(struct sheet *sheet, struct pen pen, const char *text, size_t l
 
 void sheet_say(struct sheet *sheet, struct pen pen, const char *format, ...)
 {
-    struct buf text = {0};
+    struct buf text = {};
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&text, format, arguments);
@@ -108,7 +108,7 @@ void sheet_say(struct sheet *sheet, struct pen pen, const char *format, ...)
 void sheet_cite(struct sheet *sheet, struct pen pen, const char *words, const char *quoted)
 {
     const struct pen quote = {.mark = MARK_QUOTED};
-    struct buf row = {0};
+    struct buf row = {};
     words_prose(&row, words, strlen(words), sheet->look.utf8);
     buf_puts(&row, " | ");
     size_t from = row.len;

@@ -6,8 +6,6 @@
 
 #include "core/base/buf.h"
 
-#include <stdbool.h>
-
 struct look {
     size_t columns;
     size_t rows;

@@ -46,7 +46,7 @@ bool subject_is_root(const struct subject *subject);
 /* Whether that is so only where the login user is root, which it is not everywhere. */
 bool subject_is_partly_root(const struct subject *subject);
 
-/* A history line's two parts, such as "client 3 as root on web[01-20]" and "nginx -t". Start with {0}. */
+/* A history line's two parts, such as "client 3 as root on web[01-20]" and "nginx -t". Start with {}. */
 struct summary {
     struct buf words;
     struct buf command; /* empty unless it is a request's */

@@ -16,52 +16,52 @@ static const char *flag(bool holds)
     return holds ? "" : NULL;
 }
 
-static const char *any_part(const struct prompt_host *host, size_t program UNUSED)
+static const char *any_part(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host));
 }
 
-static const char *why_left_out(const struct prompt_host *host, size_t program UNUSED)
+static const char *why_left_out(const struct prompt_host *host, size_t)
 {
     return host->left_out;
 }
 
-static const char *same_as(const struct prompt_host *host, size_t program UNUSED)
+static const char *same_as(const struct prompt_host *host, size_t)
 {
     return host->left_out ? NULL : host->same_as;
 }
 
-static const char *login_user(const struct prompt_host *host, size_t program UNUSED)
+static const char *login_user(const struct prompt_host *host, size_t)
 {
     return takes_part(host) ? host->hello->user : NULL;
 }
 
-static const char *is_local(const struct prompt_host *host, size_t program UNUSED)
+static const char *is_local(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && host->local);
 }
 
-static const char *is_this_machine(const struct prompt_host *host, size_t program UNUSED)
+static const char *is_this_machine(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && host->really_this_machine);
 }
 
-static const char *has_root_login(const struct prompt_host *host, size_t program UNUSED)
+static const char *has_root_login(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && host->hello->root);
 }
 
-static const char *uses_pkexec(const struct prompt_host *host, size_t program UNUSED)
+static const char *uses_pkexec(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && host->hello->pkexec);
 }
 
-static const char *is_grantable(const struct prompt_host *host, size_t program UNUSED)
+static const char *is_grantable(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && host->offer->eligible && !host->offer->privileged);
 }
 
-static const char *is_off_allowlist(const struct prompt_host *host, size_t program UNUSED)
+static const char *is_off_allowlist(const struct prompt_host *host, size_t)
 {
     return flag(takes_part(host) && !host->offer->allowlisted);
 }
@@ -86,7 +86,7 @@ static const char *goes_through_env(const struct prompt_host *host, size_t progr
 
 static struct grouping group_by(const struct request_prompt *prompt, host_trait *trait, size_t program)
 {
-    struct grouping groups = {0};
+    struct grouping groups = {};
     for (size_t i = 0; i < prompt->host_count; i++) {
         const char *value = trait(&prompt->hosts[i], program);
         if (value)

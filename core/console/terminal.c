@@ -32,7 +32,7 @@ static void release(const struct terminal *terminal)
     tcflush(terminal->fd, TCIFLUSH);
     tcsetattr(terminal->fd, TCSANOW, &terminal->original);
     ioctl(terminal->fd, TIOCNXCL);
-    ssize_t written UNUSED = write(terminal->fd, MODES_OFF, sizeof(MODES_OFF) - 1);
+    [[maybe_unused]] ssize_t written = write(terminal->fd, MODES_OFF, sizeof(MODES_OFF) - 1);
 }
 
 static void release_at_exit(void)
@@ -43,11 +43,11 @@ static void release_at_exit(void)
     rescue.terminal = NULL;
     /* The row with the keys goes, since nothing reads them any more. */
     static const char erase_row[] = "\030\r\033[2K";
-    ssize_t written UNUSED = write(terminal->fd, erase_row, sizeof(erase_row) - 1);
+    [[maybe_unused]] ssize_t written = write(terminal->fd, erase_row, sizeof(erase_row) - 1);
     release(terminal);
 }
 
-static void on_fatal_signal(int number, siginfo_t *info, void *context UNUSED)
+static void on_fatal_signal(int number, siginfo_t *info, void *)
 {
     release_at_exit();
     sigaction(number, &rescue.before[number], NULL);
@@ -172,7 +172,7 @@ void terminal_suspend(struct terminal *terminal)
 
 bool terminal_measure(struct terminal *terminal)
 {
-    struct winsize size = {0};
+    struct winsize size = {};
     if (ioctl(terminal->fd, TIOCGWINSZ, &size) != 0 || size.ws_col == 0 || size.ws_row == 0)
         size = (struct winsize){.ws_col = 80, .ws_row = 24};
     bool changed = size.ws_col != terminal->look.columns || size.ws_row != terminal->look.rows;

@@ -63,7 +63,7 @@ bool view_takes_text(const struct view *view)
 /* `text` is the console's own ASCII. */
 static void add_plain(struct sheet *panel, enum style style, const char *text)
 {
-    struct buf row = {0};
+    struct buf row = {};
     add_styled(&row, &panel->look, style, text, strnlen(text, panel->look.columns));
     sheet_add_row(panel, row.data);
     buf_free(&row);
@@ -71,7 +71,7 @@ static void add_plain(struct sheet *panel, enum style style, const char *text)
 
 static void add_dashes(struct buf *row, const struct look *look, enum style style, size_t count)
 {
-    struct buf dashes = {0};
+    struct buf dashes = {};
     while (count-- > 0)
         buf_puts(&dashes, look->utf8 ? "\u2500" : "-");
     add_styled(row, look, style, buf_text(&dashes), dashes.len);
@@ -83,7 +83,7 @@ static void add_rule(struct sheet *panel, enum style line_style, enum style styl
 {
     const struct look *look = &panel->look;
     size_t length = MIN(text->len, look->columns - 4);
-    struct buf row = {0};
+    struct buf row = {};
     add_dashes(&row, look, line_style, 2);
     buf_putc(&row, ' ');
     add_styled(&row, look, style, buf_text(text), length);
@@ -97,7 +97,7 @@ static void add_rule(struct sheet *panel, enum style line_style, enum style styl
 static void add_keys(struct sheet *panel, const struct key_label *labels, size_t count,
                      const struct key_state *state)
 {
-    struct buf row = {0};
+    struct buf row = {};
     size_t width = 0;
     for (size_t i = 0; i < count; i++) {
         if (labels[i].key && !key_is_offered(state, labels[i].key))
@@ -142,7 +142,7 @@ static void add_prompt_keys(struct sheet *panel, const struct view *view)
 /* The end of the message, as much as fits. Two columns a character is the worst case. */
 static void add_message(struct buf *row, const struct look *look, const struct secret *typed)
 {
-    struct buf safe = {0};
+    struct buf safe = {};
     words_prose(&safe, typed->data, typed->len, look->utf8);
     size_t room = look->columns - strlen("Message: _") - 2;
     size_t from = safe.len > room ? text_cut(safe.data, safe.len, safe.len - room) : 0;
@@ -156,7 +156,7 @@ static void add_entry(struct sheet *panel, const struct view *view)
                            : view->mode == VIEW_SECRET ? "Type the secret: "
                            : view->subject->question   ? "Your answer: "
                                                        : "sudo password: ";
-    struct buf row = {0};
+    struct buf row = {};
     add_styled(&row, &panel->look, STYLE_STRONG, question, strlen(question));
     if (view->mode == VIEW_MESSAGE)
         add_message(&row, &panel->look, view->typed);
@@ -194,7 +194,7 @@ static void add_status_rule(struct sheet *panel, const struct view *view, const 
 {
     const struct pager *pager = &view->pager;
     const char *hint = hint_for(view, around);
-    struct buf text = {0};
+    struct buf text = {};
     buf_printf(&text, "%2d s left", around->seconds_left);
     if (hint) {
         buf_printf(&text, ", %s", hint);
@@ -218,7 +218,7 @@ static void add_rows(struct sheet *panel, const struct sheet *sheet, size_t from
 
 static void add_prompt(struct sheet *panel, const struct view *view, const struct surroundings *around)
 {
-    struct buf title = {0};
+    struct buf title = {};
     enum style style = render_title(&title, view->subject);
     add_rule(panel, style, style, &title);
     if (view->mode == VIEW_HELP) {
@@ -254,7 +254,7 @@ static void add_status_lines(struct sheet *panel, struct pen pen, const struct s
 
 static void add_idle(struct sheet *panel, const struct console_status *status)
 {
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, "No request waits");
     add_rule(panel, STYLE_DIM, STYLE_DIM, &text);
     struct sheet lists = {.look = panel->look};
@@ -274,7 +274,7 @@ static void add_idle(struct sheet *panel, const struct console_status *status)
 
 static void add_banner(struct sheet *panel, const char *through)
 {
-    struct buf text = {0};
+    struct buf text = {};
     if (panel->look.columns >= WIDE_COLUMNS)
         buf_printf(&text, "INJECTABLE TERMINAL: any program of yours can press keys here, through %s",
                    through);

@@ -83,7 +83,7 @@ void words_quote(struct buf *out, const char *word)
 
 void words_prose(struct buf *out, const char *text, size_t length, bool utf8)
 {
-    struct buf plain = {0};
+    struct buf plain = {};
     text_escape(&plain, text, length);
     size_t start = out->len;
     unsigned marks = MOST_MARKS;

@@ -68,8 +68,8 @@ static void log_verdict(const struct admission *admission, const struct order *o
                         const char *message)
 {
     const struct request_fields *fields = request_fields(order->request);
-    struct buf summary = {0};
-    struct buf id = {0};
+    struct buf summary = {};
+    struct buf id = {};
     text_quote(&id, fields->id, strlen(fields->id));
     describe_request(&summary, order->request, SUMMARY_LIMIT);
     journal_write(admission->runtime->journal, order->token,
@@ -180,7 +180,7 @@ static void make_offer(struct admission *admission, const struct frame *frame, s
 
 static void on_request(struct admission *admission, const struct frame *frame)
 {
-    struct approved job = {0};
+    struct approved job = {};
     struct result refusal = {.outcome = OUTCOME_INVALID};
     if (!order_read(frame, &job.order, &refusal.message)) {
         result_write(peer_output(admission->link), frame->job, &refusal);

@@ -17,7 +17,7 @@ struct asking {
     bool declined;
 };
 
-static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *asking)
+static void on_deadline(evutil_socket_t, short, void *asking)
 {
     asking_decline(asking);
 }

@@ -106,7 +106,7 @@ void askpass_unwrap(char *question)
     memmove(question, kept, strlen(kept) + 1);
 }
 
-static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
+static void on_question(evutil_socket_t fd, short, void *arg)
 {
     char question[NAME_SIZE] = "";
     union control control;
@@ -115,7 +115,7 @@ static void on_question(evutil_socket_t fd, short what UNUSED, void *arg)
         .msg_iov = &text, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)};
     if (recvmsg(fd, &message, MSG_CMSG_CLOEXEC) < 0)
         return;
-    struct ucred sender = {0};
+    struct ucred sender = {};
     int reply_fd = read_control(&message, &sender);
     if (reply_fd < 0)
         return;

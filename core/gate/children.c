@@ -38,7 +38,7 @@ struct birth {
 };
 
 /* Runs in the gate's memory, which is safe because the gate is suspended and has no signal handlers. */
-__attribute__((no_sanitize("address"))) static int become_child(void *arg)
+[[gnu::no_sanitize_address]] static int become_child(void *arg)
 {
     struct birth *birth = arg;
     const struct child_spec *spec = birth->spec;
@@ -59,10 +59,10 @@ __attribute__((no_sanitize("address"))) static int become_child(void *arg)
 
 pid_t child_spawn(struct children *children, const struct child_spec *spec, struct spawn_failure *failure)
 {
-    _Alignas(16) char stack[CHILD_STACK];
+    alignas(16) char stack[CHILD_STACK];
     struct birth birth = {.spec = spec, .failure = failure};
     sigemptyset(&birth.no_signals);
-    *failure = (struct spawn_failure){0};
+    *failure = (struct spawn_failure){};
     pid_t pid = clone(become_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &birth);
     if (pid < 0)
         failure->error = errno;
@@ -88,7 +88,7 @@ static struct child take_child(struct children *children, pid_t pid)
             return taken;
         }
     }
-    return (struct child){0};
+    return (struct child){};
 }
 
 void child_forget(struct children *children, pid_t pid)
@@ -98,7 +98,7 @@ void child_forget(struct children *children, pid_t pid)
 
 static bool reap_one(struct children *children)
 {
-    siginfo_t info = {0};
+    siginfo_t info = {};
     if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
         return false;
     struct child child = take_child(children, info.si_pid);
@@ -115,7 +115,7 @@ static bool reap_one(struct children *children)
     return true;
 }
 
-static void on_signals(evutil_socket_t fd, short what UNUSED, void *arg)
+static void on_signals(evutil_socket_t fd, short, void *arg)
 {
     struct children *children = arg;
     struct signalfd_siginfo signals[4];

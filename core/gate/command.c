@@ -269,7 +269,7 @@ static void finish_if_done(struct command *command)
         timer_start(command->turn, LINGER_MS);
 }
 
-static void on_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_turn(evutil_socket_t, short, void *arg)
 {
     struct command *command = arg;
     if (command->login)

@@ -4,7 +4,6 @@
 #include "core/base/mem.h"
 
 #include <event2/event.h>
-#include <stdbool.h>
 
 #define USUAL_PIPE (64 * KIB)
 #define COMMAND_PIPE (512 * KIB) /* for a command's pipe that has turned out to be busy */

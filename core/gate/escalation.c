@@ -104,7 +104,7 @@ static bool add_env_wrapper(struct plan *plan, const char *cwd, const struct str
 static bool plan_escalated(struct plan *plan, struct runtime *runtime, const struct step *step,
                            const struct launch *launch, struct problem *problem)
 {
-    static const struct strlist none = {0};
+    static const struct strlist none = {};
     bool for_step = launch->rights == RIGHTS_OF_STEP;
     if (!(plan->path = program_find(via_name(plan->via))))
         return fail(problem, "%s is not installed on this host; install it, or send \"privileged\": false",

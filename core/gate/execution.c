@@ -57,7 +57,7 @@ void approved_free(struct approved *approved)
     request_free(approved->order.request);
     offer_free(&approved->offer);
     secret_free(approved->secret);
-    *approved = (struct approved){0};
+    *approved = (struct approved){};
 }
 
 static void end_task(struct task *task, enum outcome outcome, const char *reason)
@@ -137,7 +137,7 @@ const char *task_program(struct task *task, size_t index, struct problem *proble
 bool task_output(struct task *task, unsigned stream, const char *data, size_t length)
 {
     struct execution *execution = task->execution;
-    struct buf masked = {0};
+    struct buf masked = {};
     if (execution->approved.secret) {
         if (!task->masks[stream])
             task->masks[stream] = mask_new(execution->approved.secret);
@@ -231,7 +231,7 @@ static void close_task(struct task *task)
     for (unsigned stream = 0; stream < STEP_MOST_STREAMS; stream++) {
         if (!task->masks[stream])
             continue;
-        struct buf rest = {0};
+        struct buf rest = {};
         mask_finish(task->masks[stream], &rest);
         mask_free(task->masks[stream]);
         task->masks[stream] = NULL;
@@ -273,7 +273,7 @@ static void conclude_step(struct execution *execution)
     bool halted = execution->cancelled || asking_is_unsettled(execution->asking);
     bool rebooting = began_reboot(execution);
     if (rebooting)
-        task->end.stages[0] = (struct stage_end){0};
+        task->end.stages[0] = (struct stage_end){};
     else
         report_unspool(execution->report);
 
@@ -305,7 +305,7 @@ static void conclude_step(struct execution *execution)
         start_step(execution, task->index + 1);
 }
 
-static void on_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_turn(evutil_socket_t, short, void *arg)
 {
     struct execution *execution = arg;
     if (execution->task.ended) {
@@ -328,7 +328,7 @@ static void cancel(struct execution *execution, const char *why)
 }
 
 /* The time that the operator takes to type a password is not the command's. */
-static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_deadline(evutil_socket_t, short, void *arg)
 {
     struct execution *execution = arg;
     unsigned limit = execution->fields->time_limit;

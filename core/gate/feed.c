@@ -38,7 +38,7 @@ static void update(struct feed *feed)
         event_del(feed->writable);
 }
 
-static void on_dropping(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_dropping(evutil_socket_t, short, void *arg)
 {
     struct feed *feed = arg;
     size_t length = evbuffer_get_length(feed->queue);
@@ -57,7 +57,7 @@ static size_t note_write(struct feed *feed, ssize_t written)
     return (size_t)MAX(written, 0);
 }
 
-static void on_writable(evutil_socket_t fd, short what UNUSED, void *arg)
+static void on_writable(evutil_socket_t fd, short, void *arg)
 {
     struct feed *feed = arg;
     bool of_first = feed->first.len > 0;

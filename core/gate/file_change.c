@@ -311,7 +311,7 @@ static void on_helper_ended(void *arg, const struct command_end *end, const char
         conclude(change);
 }
 
-static void on_impatience(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_impatience(evutil_socket_t, short, void *arg)
 {
     command_kill(helper_command(((struct change *)arg)->helper));
 }

@@ -12,11 +12,9 @@
 #define RECORD_LIMIT (16 * KIB)
 #define REFUSAL_MARK "fleetgate: "
 
-__asm__(".pushsection .rodata\n"
-        "file_helper_script: .incbin \"core/gate/file_helper.sh\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char file_helper_script[] __attribute__((visibility("hidden")));
+static const char script[] = {
+#embed "file_helper.sh"
+};
 
 struct helper {
     struct task *task;
@@ -163,7 +161,7 @@ struct helper *helper_start(struct task *task, const struct helper_calls *calls,
     }
     const char *links = step->privileged || runtime->rules.login_is_root ? "guarded" : "open";
     const char *const words[] = {"sh", "-s", "--", step_kind_name(step->kind), step->file.path, links};
-    struct strlist argv = {0};
+    struct strlist argv = {};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         strlist_add(&argv, words[i]);
     policy_files_list(&argv, runtime->config);
@@ -174,7 +172,7 @@ struct helper *helper_start(struct task *task, const struct helper_calls *calls,
     struct command_spec spec = {
         .stages = &(struct launch){.path = SHELL_PATH, .argv = argv.items},
         .stage_count = 1,
-        .input = {file_helper_script, strlen(file_helper_script)},
+        .input = {script, sizeof(script)},
         .more_input = true,
         .output = on_output,
         .consumed = on_consumed,
@@ -198,7 +196,7 @@ const struct file_facts *helper_facts(const struct helper *helper)
 
 void helper_order(struct helper *helper, const char *format, ...)
 {
-    struct buf line = {0};
+    struct buf line = {};
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&line, format, arguments);

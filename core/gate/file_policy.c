@@ -13,7 +13,7 @@ void policy_files_list(struct strlist *paths, const char *config)
 {
     strlist_add(paths, SYSTEM_POLICY_PATH);
     strlist_add(paths, ALLOWLIST_PATH);
-    char *own = config_path(DOCUMENT_NAME, &(struct problem){0});
+    char *own = config_path(DOCUMENT_NAME, &(struct problem){});
     if (own)
         strlist_adopt(paths, own);
     if (config[0])
@@ -35,7 +35,7 @@ bool policy_files_check(const struct step *step, struct problem *problem)
 {
     if (!step->file.path)
         return true;
-    struct buf path = {0};
+    struct buf path = {};
     add_plain_spelling(&path, step->file.path);
     bool named = strcmp(buf_text(&path), ALLOWLIST_PATH) == 0 ||
                  fnmatch("*/fleetgate/" DOCUMENT_NAME, buf_text(&path), 0) == 0;

@@ -82,5 +82,5 @@ bool new_text_equals(const struct new_text *text, struct text other)
 void new_text_free(struct new_text *text)
 {
     free(text->pieces);
-    *text = (struct new_text){0};
+    *text = (struct new_text){};
 }

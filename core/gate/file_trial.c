@@ -28,7 +28,7 @@ static void add_replaced(struct buf *out, struct text text, const char *from, co
 static bool on_output(void *arg, unsigned stream, const char *data, size_t length)
 {
     struct trial *trial = arg;
-    struct buf text = {0};
+    struct buf text = {};
     add_replaced(&text, (struct text){data, length}, trial->stand_in, trial->real);
     bool has_room = task_output(trial->task, stream, text.data, text.len);
     buf_free(&text);
@@ -38,7 +38,7 @@ static bool on_output(void *arg, unsigned stream, const char *data, size_t lengt
 static void on_ended(void *arg, const struct command_end *end)
 {
     struct trial *trial = arg;
-    struct problem failure = {0};
+    struct problem failure = {};
     if (end->outcome == OUTCOME_NOT_STARTED)
         problem_set(&failure, "%s did not start: %s", trial->name, end->problem.text);
     else if (end->outcome == OUTCOME_LOST)
@@ -63,10 +63,10 @@ struct trial *trial_start(struct task *task, const struct strlist *words, const 
         .ended = ended,
         .arg = arg,
     };
-    struct strlist argv = {0};
+    struct strlist argv = {};
     strlist_add(&argv, words->items[0]);
     for (size_t i = 1; i < words->count; i++) {
-        struct buf word = {0};
+        struct buf word = {};
         add_replaced(&word, (struct text){words->items[i], strlen(words->items[i])}, "{}", stand_in);
         strlist_adopt(&argv, buf_take(&word));
     }

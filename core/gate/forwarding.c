@@ -74,7 +74,7 @@ static void on_request(struct bufferevent *socket, void *arg)
     evbuffer_drain(input, length);
 }
 
-static void on_closed(struct bufferevent *socket UNUSED, short what UNUSED, void *connection)
+static void on_closed(struct bufferevent *, short, void *connection)
 {
     close_connection(connection);
 }
@@ -91,7 +91,7 @@ static bool belongs_to_job(const struct forwarding *forwarding, pid_t pid)
     return false;
 }
 
-static void on_connection(evutil_socket_t listener UNUSED, short what UNUSED, void *arg)
+static void on_connection(evutil_socket_t, short, void *arg)
 {
     struct forwarding *forwarding = arg;
     pid_t pid = 0;

@@ -62,7 +62,7 @@ static void on_told_to_stop(void *arg)
     timer_start(gate->tidy, jobs_running(gate->jobs) > 0 ? LAST_WORD_MS : 0);
 }
 
-static void on_tidy(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_tidy(evutil_socket_t, short, void *arg)
 {
     struct gate *gate = arg;
     /* A local link cannot fail silently, and its router may be suspended for any time. */
@@ -78,7 +78,7 @@ static void on_tidy(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
     timer_start(gate->tidy, TIDY_MS);
 }
 
-static void on_trim(evutil_socket_t fd UNUSED, short what UNUSED, void *arg UNUSED)
+static void on_trim(evutil_socket_t, short, void *)
 {
     malloc_trim(0);
 }
@@ -160,7 +160,7 @@ static void learn_host(struct gate *gate, const char *config, bool local)
 {
     struct rules *rules = &gate->runtime.rules;
     struct hello *hello = &gate->hello;
-    struct problem problem = {0};
+    struct problem problem = {};
     rules->policy_is_broken = !policy_load(config, &rules->policy, &problem);
     if (config && !realpath(config, gate->runtime.config))
         gate->runtime.config[0] = '\0';
@@ -211,7 +211,7 @@ static void serve(struct gate *gate, const int link[2])
 
 int gate_serve(const char *config, bool local)
 {
-    struct gate gate = {0};
+    struct gate gate = {};
     struct runtime *runtime = &gate.runtime;
     int link[2];
     learn_host(&gate, config, local);

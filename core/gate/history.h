@@ -1,7 +1,6 @@
-/* The tokens of the latest jobs that a gate has started, so that none runs twice. {0} is an empty one. */
+/* The tokens of the latest jobs that a gate has started, so that none runs twice. {} is an empty one. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -24,7 +24,7 @@ struct journal {
 
 static void add_line(struct journal *journal, const char *text)
 {
-    struct buf line = {0};
+    struct buf line = {};
     buf_printf(&line, "<%d>fleetgated[%d]: ", LOG_AUTHPRIV | LOG_INFO, (int)journal->pid);
     text_escape(&line, text, text_cut(text, strlen(text), LINE_LIMIT));
     strlist_adopt(&journal->waiting, buf_take(&line));
@@ -35,7 +35,7 @@ void journal_flush(struct journal *journal)
 {
     struct unix_address log = path_address("/dev/log");
     struct strlist lines = journal->waiting;
-    journal->waiting = (struct strlist){0};
+    journal->waiting = (struct strlist){};
     for (size_t i = 0; i < lines.count; i++)
         if (journal->waiting.count > 0 || (sendto(journal->fd, lines.items[i], strlen(lines.items[i]), 0,
                                                   (struct sockaddr *)&log.name, log.length) < 0 &&
@@ -52,7 +52,7 @@ void journal_flush(struct journal *journal)
         timer_start(journal->turn, RETRY_MS);
 }
 
-static void on_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *journal)
+static void on_turn(evutil_socket_t, short, void *journal)
 {
     journal_flush(journal);
 }
@@ -65,7 +65,7 @@ void journal_write(struct journal *journal, const char *token, const char *forma
         journal->dropped++;
         return;
     }
-    struct buf text = {0};
+    struct buf text = {};
     va_list arguments;
     va_start(arguments, format);
     buf_printf(&text, "job=%.8s ", token); /* too little of it to attach with */

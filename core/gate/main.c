@@ -80,7 +80,7 @@ int main(int argc, char **argv)
         {"policy", no_argument, NULL, 'p'},
         {"version", no_argument, NULL, 'v'},
         {"help", no_argument, NULL, 'h'},
-        {0},
+        {},
     };
     /* Until this, any process of the account can open the link through /proc (C12). */
     if (prctl(PR_SET_DUMPABLE, 0) != 0)

@@ -113,7 +113,7 @@ static void add_form(struct mask *mask, enum encoding encoding, const char *text
 /* Only the characters that the secret alone decides, when `before` bytes precede it in its group of three. */
 static void add_base64(struct mask *mask, const struct secret *secret, size_t before)
 {
-    uint8_t shifted[ALIGNMENTS + SECRET_LIMIT] = {0};
+    uint8_t shifted[ALIGNMENTS + SECRET_LIMIT] = {};
     char text[BASE64_ENCODE_RAW_LENGTH(sizeof(shifted))];
     memcpy(shifted + before, secret->data, secret->len);
     base64_encode_raw(text, before + secret->len, shifted);
@@ -141,7 +141,7 @@ struct mask *mask_new(const struct secret *secret)
 
 static void filter(struct mask *mask, const void *data, size_t length, bool last, struct buf *out)
 {
-    struct buf text = {0};
+    struct buf text = {};
     buf_reserve(&text, mask->held.len + length);
     buf_add(&text, buf_text(&mask->held), mask->held.len);
     buf_add(&text, data, length);

@@ -64,7 +64,7 @@ void peer_flush(struct peer *peer)
     set_blocked(peer, !peer->ending && evbuffer_get_length(peer->output) > 0);
 }
 
-static void on_turn(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_turn(evutil_socket_t, short, void *arg)
 {
     struct peer *peer = arg;
     peer_flush(peer);
@@ -129,7 +129,7 @@ static bool read_more(struct peer *peer, int fd)
     return true;
 }
 
-static void on_readable(evutil_socket_t fd, short what UNUSED, void *arg)
+static void on_readable(evutil_socket_t fd, short, void *arg)
 {
     struct peer *peer = arg;
     struct frame frame;

@@ -26,7 +26,7 @@ struct polkit_agent {
     char identity[NAME_SIZE / 2];
 };
 
-static void on_agent_ended(void *arg, const struct child_end *end UNUSED)
+static void on_agent_ended(void *arg, const struct child_end *)
 {
     ((struct polkit_agent *)arg)->pid = 0;
 }

@@ -20,12 +20,12 @@ static struct process_facts parse_stat(const char *text)
     const char *name = strchr(text, '(');
     const char *name_end = strrchr(text, ')'); /* the name may hold anything */
     if (!name || !name_end || name_end < name)
-        return (struct process_facts){0};
+        return (struct process_facts){};
     uint64_t fields[FIELD_CAUGHT + 1];
     const char *at = name_end;
     for (int field = FIELD_STATE; field <= FIELD_CAUGHT; field++) {
         if (!(at = strchr(at, ' ')))
-            return (struct process_facts){0};
+            return (struct process_facts){};
         fields[field] = strtoull(++at, NULL, 10);
     }
     struct process_facts facts = {
@@ -42,7 +42,7 @@ static struct process_facts parse_stat(const char *text)
 static char *read_entry(pid_t pid, const char *name)
 {
     char path[32];
-    struct buf text = {0};
+    struct buf text = {};
     snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
     read_file(path, 64 * KIB, &text);
     return buf_take(&text);

@@ -1,11 +1,10 @@
 /* What /proc tells of a process, even a root one or a zombie. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number) - 1))
 
 struct process_facts {
     bool known; /* false if the process is gone, or /proc hides it */

@@ -88,7 +88,7 @@ static void on_frame(void *arg, struct peer *old_gate, const struct frame *frame
         peer_listen(old_gate, false);
 }
 
-static void on_drained(void *arg UNUSED, struct peer *old_gate UNUSED)
+static void on_drained(void *, struct peer *)
 {
 }
 
@@ -102,7 +102,7 @@ static void on_ended(void *arg, struct peer *old_gate)
         tell_from_spool(relay);
 }
 
-static void on_deadline(evutil_socket_t fd UNUSED, short what UNUSED, void *relay)
+static void on_deadline(evutil_socket_t, short, void *relay)
 {
     peer_end(((struct relay *)relay)->old_gate);
 }

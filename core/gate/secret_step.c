@@ -20,7 +20,7 @@
 
 #define COMPLAINT_LIMIT 600
 
-_Static_assert(SECRET_LIMIT + 1 <= BROKER_PACKET_LIMIT, "a secret and its newline fit one packet");
+static_assert(SECRET_LIMIT + 1 <= BROKER_PACKET_LIMIT, "a secret and its newline fit one packet");
 
 /* sudo and pkexec close descriptor 3, so a fixed script opens it from the input. It parses no argument. */
 #define SECRET_TO_FD "exec \"$@\" 3<&0 </dev/null"
@@ -121,10 +121,10 @@ static bool hand_over(const struct secret_step *state, int socket)
     return sent;
 }
 
-static void on_broker(evutil_socket_t socket, short what UNUSED, void *arg)
+static void on_broker(evutil_socket_t socket, short, void *arg)
 {
     struct secret_step *state = arg;
-    unsigned char words[2] = {0};
+    unsigned char words[2] = {};
     ssize_t got = recv(socket, words, sizeof(words), MSG_DONTWAIT);
     if (got < 0 && errno == EAGAIN)
         return;
@@ -212,7 +212,7 @@ static void start_brokered(struct secret_step *state, struct command_spec *spec)
 
     state->brokered = true;
     state->broker = watch_readable(task_base(state->task), ends[0], on_broker, state);
-    spec->input = (struct text){0};
+    spec->input = (struct text){};
     spec->input_descriptor = ends[1];
     state->command = command_start(state->task, spec);
 }

@@ -3,7 +3,6 @@
 #include "core/base/clock.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
@@ -37,7 +36,7 @@ static int keep_if(bool good, int fd)
 
 static bool is_own_account(int fd, pid_t *pid)
 {
-    struct ucred peer = {0};
+    struct ucred peer = {};
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) != 0)
         return false;
     if (pid)

@@ -62,7 +62,7 @@ static uint64_t remove_expired(const struct spool *spool)
 struct spool *spool_new(void)
 {
     struct spool *spool = xcalloc(1, sizeof(*spool));
-    spool->folder = state_path("spool", &(struct problem){0});
+    spool->folder = state_path("spool", &(struct problem){});
     remove_expired(spool);
     return spool;
 }
@@ -124,7 +124,7 @@ static bool renumber(struct evbuffer *kept, uint32_t number, struct evbuffer *ou
 
 bool spool_replay(struct spool *spool, const struct attach *job, uint32_t number, struct evbuffer *output)
 {
-    struct buf file = {0};
+    struct buf file = {};
     struct evbuffer *kept = allocated(evbuffer_new());
     struct evbuffer *frames = allocated(evbuffer_new());
     bool whole = load(spool, job->gate, job->token, FILE_LIMIT, &file) &&
@@ -138,12 +138,12 @@ bool spool_replay(struct spool *spool, const struct attach *job, uint32_t number
 
 void spool_write_history(struct spool *spool, const char *gate, const struct history *history)
 {
-    keep(spool, path_of(spool, gate, HISTORY_PURPOSE), history, history_bytes(history), &(struct problem){0});
+    keep(spool, path_of(spool, gate, HISTORY_PURPOSE), history, history_bytes(history), &(struct problem){});
 }
 
 bool spool_proves_not_started(struct spool *spool, const struct attach *job)
 {
-    struct buf file = {0};
+    struct buf file = {};
     struct history *history = xcalloc(1, sizeof(*history));
     bool loaded = load(spool, job->gate, HISTORY_PURPOSE, sizeof(*history), &file);
     if (loaded)

@@ -89,7 +89,7 @@ static void read_errors(struct stage *stage)
 
 static void word_refusal(struct stage *stage, const char *reason)
 {
-    struct buf words = {0};
+    struct buf words = {};
     for (const char *line = reason; *line; line += strspn(line, "\n")) {
         size_t length = strcspn(line, "\n");
         buf_printf(&words, "%s%.*s", words.len > 0 ? " " : "", (int)length, line);
@@ -184,7 +184,7 @@ static void run_helper(struct stage *stage, struct strlist *argv,
         .ended = ended,
         .arg = stage,
     };
-    stage->helper = child_spawn(stage->runtime->children, &spec, &(struct spawn_failure){0});
+    stage->helper = child_spawn(stage->runtime->children, &spec, &(struct spawn_failure){});
     strlist_free(argv);
 }
 
@@ -227,7 +227,7 @@ static bool has_passed(struct stage *stage)
     return escalation_has_passed(stage->plan.via, &facts);
 }
 
-static void on_look(evutil_socket_t fd UNUSED, short what UNUSED, void *arg)
+static void on_look(evutil_socket_t, short, void *arg)
 {
     struct stage *stage = arg;
     if (stage->plan.via == VIA_PKEXEC && stage->pid == 0)
@@ -284,7 +284,7 @@ static void judge_end(struct stage *stage, const struct child_end *end)
         read_errors(stage);
     enum finding finding = escalation_judge(&stage->plan, end, buf_text(&stage->early_errors));
     if (finding == FINDING_REFUSED_UNLESS_ALLOWED) {
-        struct strlist argv = {0};
+        struct strlist argv = {};
         plan_probe(&stage->plan, &argv);
         run_helper(stage, &argv, on_probed);
     }
@@ -367,7 +367,7 @@ bool stage_is_gone(struct stage *stage)
     return stage->group == 0;
 }
 
-static void on_killer_ended(void *arg, const struct child_end *end UNUSED)
+static void on_killer_ended(void *arg, const struct child_end *)
 {
     ((struct stage *)arg)->helper = 0;
 }
@@ -392,7 +392,7 @@ void stage_kill(struct stage *stage, enum force force)
     } else if (force == FORCE_LAST || stage->plan.as_login_user) {
         signal_all(stage, SIGKILL);
     } else {
-        struct strlist argv = {0};
+        struct strlist argv = {};
         plan_kill(&stage->plan, stage->group, &argv);
         run_helper(stage, &argv, on_killer_ended);
         /* Where sudoers or an expired ticket stops that, sudo still kills the command on this signal. */

@@ -21,7 +21,7 @@ struct sudoer_check {
 };
 
 /* sudo is killed at its question, which unlike `sudo -n` leaves no failure in its log or in root's mail. */
-static void on_question(void *arg, const char *question UNUSED, int reply_fd)
+static void on_question(void *arg, const char *, int reply_fd)
 {
     struct sudoer_check *check = arg;
     close_slot(&check->reply_fd);
@@ -29,12 +29,12 @@ static void on_question(void *arg, const char *question UNUSED, int reply_fd)
     kill(check->pid, SIGKILL);
 }
 
-static void on_ended(void *arg, const struct child_end *end UNUSED)
+static void on_ended(void *arg, const struct child_end *)
 {
     struct sudoer_check *check = arg;
     askpass_forget(check->runtime->askpass, check->pid);
     check->pid = 0;
-    struct buf errors = {0};
+    struct buf errors = {};
     if (lseek(check->errors, 0, SEEK_SET) == 0)
         read_all(check->errors, KIB, &errors);
     bool refused = strstr(buf_text(&errors), " may not run sudo on ") != NULL;
@@ -53,7 +53,7 @@ struct sudoer_check *sudoer_check_start(struct runtime *runtime, sudoer_handler 
     /* With -k it keeps away from the ticket, whose lock the sudo that asked is holding. */
     const char *const argv[] = {"sudo", "-Akv", NULL};
     char *path = program_find("sudo");
-    struct strlist environment = {0};
+    struct strlist environment = {};
     if (path && check->errors > 0 && askpass_add_variables(runtime->askpass, &environment)) {
         struct child_spec spec = {
             .path = path,
@@ -63,7 +63,7 @@ struct sudoer_check *sudoer_check_start(struct runtime *runtime, sudoer_handler 
             .ended = on_ended,
             .arg = check,
         };
-        check->pid = child_spawn(runtime->children, &spec, &(struct spawn_failure){0});
+        check->pid = child_spawn(runtime->children, &spec, &(struct spawn_failure){});
     }
     strlist_free(&environment);
     free(path);

@@ -37,7 +37,7 @@ static size_t read_once(struct tap *tap, size_t most)
     return (size_t)got;
 }
 
-static void on_readable(evutil_socket_t fd UNUSED, short what UNUSED, void *tap)
+static void on_readable(evutil_socket_t, short, void *tap)
 {
     read_once(tap, READ_SIZE);
 }
@@ -76,7 +76,7 @@ void tap_drain(struct tap *tap)
         got = read_once(tap, left);
 }
 
-static void discard_stray(evutil_socket_t fd, short what UNUSED, void *base)
+static void discard_stray(evutil_socket_t fd, short, void *base)
 {
     char data[USUAL_PIPE];
     ssize_t got = read(fd, data, sizeof(data));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <event2/event.h>
-#include <stdbool.h>
 
 struct tap;
 /* `data` is NULL at the end of the stream. It must not free the tap. */

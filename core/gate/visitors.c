@@ -37,7 +37,7 @@ static void greet(struct visitor *visitor, const struct frame *frame)
     struct attach attach;
     char proof[TOKEN_SIZE];
     gate_digest(proof, visitors->gate, HANDOVER_PROOF);
-    if (frame->type != FRAME_ATTACH || !attach_read(frame, &attach, &(struct problem){0}) ||
+    if (frame->type != FRAME_ATTACH || !attach_read(frame, &attach, &(struct problem){}) ||
         !memeql_sec(proof, attach.gate, TOKEN_SIZE)) {
         peer_end(visitor->peer);
         return;
@@ -77,7 +77,7 @@ static void on_ended(void *arg, struct peer *peer)
     visitors->left(visitors->arg);
 }
 
-static void on_connection(evutil_socket_t listener UNUSED, short what UNUSED, void *arg)
+static void on_connection(evutil_socket_t, short, void *arg)
 {
     static const struct peer_handler handler = {on_frame, on_drained, on_ended};
     struct visitors *visitors = arg;

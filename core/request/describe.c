@@ -88,7 +88,7 @@ static void set_file(json_object *json, const struct file_step *file)
         js_set_string(set_digest(json, "source", file->source.size, file->source.sha256), "name",
                       file->source.name);
     if (file->mode >= 0) {
-        struct buf mode = {0};
+        struct buf mode = {};
         buf_printf(&mode, "%04o", (unsigned)file->mode);
         js_set_string(json, "mode", mode.data);
         buf_free(&mode);

@@ -1,7 +1,6 @@
 /* How a request ended on one host. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum outcome {

@@ -188,7 +188,7 @@ static bool read_step_list(json_object *list, const struct step *defaults, struc
 static bool read_steps(json_object *json, struct request_fields *fields, struct problem *problem)
 {
     static const struct step built_in = {.privileged = true};
-    struct step whole = {0};
+    struct step whole = {};
     json_object *list = NULL;
     bool valid = validate_settings(json, &built_in, &whole, problem) &&
                  validate_command(json, &whole, problem) &&

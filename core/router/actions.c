@@ -187,7 +187,7 @@ static bool close_link(struct peer *peer, size_t index, void *arg)
 static bool serve_stop(struct call *call)
 {
     struct router *router = call->client->router;
-    struct strlist closed = {0};
+    struct strlist closed = {};
     if (!expand_hosts(call))
         return false;
     peers_each_named(router->peers, &call->names, close_link, &(struct closing){&call->names, &closed});
@@ -232,7 +232,7 @@ static const struct run *find_run(struct call *call, const struct job *job)
 static bool send_page(struct call *call, const struct run *run)
 {
     const struct request_fields *fields = call->fields;
-    struct buf data = {0};
+    struct buf data = {};
     json_object *reply = new_reply(fields->id, OUTCOME_OK, NULL);
     js_set_string(reply, "job", run->job->id);
     js_set_string(reply, "host", run->name);
@@ -342,7 +342,7 @@ static bool serve_note(struct call *call)
 
 static bool serve(struct call *call, json_object *json)
 {
-    static bool (*const actions[])(struct call * call) = {
+    static bool (*const actions[])(struct call *call) = {
         [ACTION_EXEC] = serve_exec,     [ACTION_PING] = serve_ping,   [ACTION_START] = serve_start,
         [ACTION_STOP] = serve_stop,     [ACTION_WAIT] = serve_wait,   [ACTION_CANCEL] = serve_cancel,
         [ACTION_STATUS] = serve_status, [ACTION_HOSTS] = serve_hosts, [ACTION_NOTE] = serve_note,

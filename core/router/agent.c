@@ -61,7 +61,7 @@ static void on_agent_data(struct bufferevent *socket, void *arg)
         close_socket(connection);
 }
 
-static void on_agent_end(struct bufferevent *socket UNUSED, short events UNUSED, void *connection)
+static void on_agent_end(struct bufferevent *, short, void *connection)
 {
     close_socket(connection);
 }
@@ -89,7 +89,7 @@ static void open_socket(struct agent_connection *connection)
  */
 static bool pass_requests(struct agent_connection *connection, const struct frame *frame)
 {
-    struct buf request = {0};
+    struct buf request = {};
     evbuffer_add(connection->requests, frame->payload, frame->length);
     while (agent_message_take(connection->requests, &request)) {
         if (request.len == 0)

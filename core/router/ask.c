@@ -78,7 +78,7 @@ void ask_withdraw(struct job *job, const char *why)
 static char *where_it_already_ran(const struct job *job)
 {
     struct map *seen = map_new();
-    struct strlist names = {0};
+    struct strlist names = {};
     int64_t latest = 0;
     struct job *other = NULL;
     TAILQ_FOREACH (other, &job->router->jobs, next) {
@@ -110,7 +110,7 @@ static char *where_it_already_ran(const struct job *job)
 
 static void add_last_lines(struct buf *out, const struct capture *capture)
 {
-    struct buf end = {0};
+    struct buf end = {};
     capture_copy(capture, capture->total - MIN(capture->total, TRIAL_STREAM_SIZE), capture->total, &end);
     if (end.len == 0)
         return;
@@ -168,7 +168,7 @@ void ask_operator(struct job *job)
             hosts[what.host_count++] = describe_host(run);
 
     struct problem verdict;
-    struct buf output = {0};
+    struct buf output = {};
     if (job->trial) {
         if (job->trial->outcome == OUTCOME_OK)
             problem_set(&verdict, "exit %d", run_exit_code(job->trial));

@@ -83,7 +83,7 @@ static void settle_soon(struct audit *audit)
         timer_start(audit->settle_timer, SETTLE_MS);
 }
 
-static void on_settle(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_settle(evutil_socket_t, short, void *arg)
 {
     struct audit *audit = arg;
     if (audit->unpublished)

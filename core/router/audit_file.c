@@ -116,7 +116,7 @@ static bool read_last_line(int fd, size_t size, struct buf *text)
 static bool read_ending(int fd, const char *path, struct ending *ending, struct problem *problem)
 {
     struct stat status;
-    struct buf text = {0};
+    struct buf text = {};
     bool sound = fstat(fd, &status) == 0 && read_last_line(fd, (size_t)status.st_size, &text);
     const char *torn = sound ? line_start(text.data, text.data + text.len) : NULL;
     if (sound && torn > text.data) {
@@ -140,7 +140,7 @@ static bool read_ending(int fd, const char *path, struct ending *ending, struct 
 static bool read_archived_head(const struct audit_file *file, struct audit_head *head,
                                struct problem *problem)
 {
-    struct strlist paths = {0};
+    struct strlist paths = {};
     if (!audit_list_archives(file->folder, &paths))
         return cannot_write(file, problem);
     if (paths.count == 0)

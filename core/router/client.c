@@ -129,7 +129,7 @@ void client_close(struct client *client, const char *fault)
     free(client);
 }
 
-static void on_writable(evutil_socket_t fd UNUSED, short events, void *arg)
+static void on_writable(evutil_socket_t, short events, void *arg)
 {
     struct client *client = arg;
     struct connection *connection = client->connection;
@@ -159,7 +159,7 @@ static void on_writable(evutil_socket_t fd UNUSED, short events, void *arg)
 }
 
 /* Only POLLHUP tells a client that hung up from one that closed its writing side. */
-static void on_closed(evutil_socket_t fd, short events UNUSED, void *arg)
+static void on_closed(evutil_socket_t fd, short, void *arg)
 {
     struct pollfd state = {.fd = fd};
     if (poll(&state, 1, 0) > 0)
@@ -274,7 +274,7 @@ static void drop_consumed(struct connection *connection)
     connection->consumed = 0;
 }
 
-static void on_readable(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_readable(evutil_socket_t, short, void *arg)
 {
     struct client *client = arg;
     struct connection *connection = client->connection;

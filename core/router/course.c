@@ -216,7 +216,7 @@ static void log_result(const struct job *job)
     const struct run *only = job->run_count == 1 ? &job->runs[0] : NULL;
     if ((tally.started == 0 && job->prompt_told_end) || (job->granted && tally.failed == 0))
         return;
-    struct buf words = {0};
+    struct buf words = {};
     if (tally.failed == 0)
         buf_printf(&words, "ok on %s", job->hosts);
     else if (only && only->outcome == OUTCOME_OK)

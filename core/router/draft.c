@@ -93,7 +93,7 @@ static bool write_output(struct draft *draft, struct place *place, struct evbuff
 
     bool last = run == 0 || place->from == place->to;
     size_t left_over = last ? 0 : raw->len % 3;
-    struct buf encoded = {0};
+    struct buf encoded = {};
     encode_base64(&encoded, raw->data, raw->len - left_over);
     evbuffer_add(out, encoded.data, encoded.len);
     buf_free(&encoded);

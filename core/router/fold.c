@@ -12,7 +12,7 @@
 
 char *fold_hosts(const struct job *job, bool (*wanted)(const struct run *run), size_t *count)
 {
-    struct strlist picked = {0};
+    struct strlist picked = {};
     FOR_EACH_RUN (run, job)
         if (wanted(run))
             strlist_add(&picked, run->name);
@@ -89,7 +89,7 @@ static int rank(const struct run *run)
     return run->state == RUN_DONE ? 3 : 2;
 }
 
-static void keep_node(void *node UNUSED)
+static void keep_node(void *)
 {
 }
 

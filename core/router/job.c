@@ -16,12 +16,12 @@
 #define SUMMARY_SIZE 160
 #define LABEL_SIZE 100
 
-static void on_wake(evutil_socket_t fd UNUSED, short events UNUSED, void *job)
+static void on_wake(evutil_socket_t, short, void *job)
 {
     job_advance(job);
 }
 
-static void on_tick(evutil_socket_t fd UNUSED, short events UNUSED, void *job)
+static void on_tick(evutil_socket_t, short, void *job)
 {
     job_tick(job);
 }
@@ -40,7 +40,7 @@ struct job *job_new(struct router *router, const char *id, struct strlist *names
     for (size_t i = 0; i < names->count; i++)
         run_init(&job->runs[i], job, names->items[i]);
     free(names->items);
-    *names = (struct strlist){0};
+    *names = (struct strlist){};
     TAILQ_INSERT_TAIL(&router->jobs, job, next);
     map_put(router->jobs_by_id, id, job);
     return job;
@@ -51,7 +51,7 @@ static void note_literal_word(struct job *job, const struct step *step)
     const char *word = job->notes.count == 0 ? step_literal_shell_word(step) : NULL;
     if (!word)
         return;
-    struct buf note = {0};
+    struct buf note = {};
     buf_puts(&note, "No shell expands or interprets ");
     text_quote(&note, word, strnlen(word, LABEL_SIZE));
     buf_puts(
@@ -63,7 +63,7 @@ static void note_literal_word(struct job *job, const struct step *step)
 void job_set_request(struct job *job, struct request *request, int source_fd)
 {
     const struct request_fields *fields = request_fields(request);
-    struct buf text = {0};
+    struct buf text = {};
     job->request = request;
     job->per_step = fields->per_step;
     job->time_limit = fields->time_limit;
@@ -139,7 +139,7 @@ const char *job_phase_name(const struct job *job)
 
 struct tally job_tally(const struct job *job)
 {
-    struct tally tally = {0};
+    struct tally tally = {};
     FOR_EACH_RUN (each, job) {
         const struct run *run = run_result(each);
         tally.done += run->state == RUN_DONE;

@@ -94,7 +94,7 @@ static json_object *host_line(const struct run *run)
 
 bool journal_starts(struct job *job, struct run *const *runs, size_t count, struct problem *problem)
 {
-    struct buf lines = {0};
+    struct buf lines = {};
     if (!job->journaled) {
         add_line(&lines, header_line(job));
         FOR_EACH_RUN (run, job)
@@ -156,7 +156,7 @@ static bool read_names(json_object *hosts, struct strlist *names)
 
 static struct job *job_from_header(struct router *router, const char *id, json_object *header)
 {
-    struct strlist names = {0};
+    struct strlist names = {};
     json_object *steps = js_member(header, "steps", json_type_array);
     if (js_int(header, "format") != FORMAT || js_length(steps) == 0 ||
         js_length(steps) > REQUEST_MOST_STEPS ||
@@ -219,7 +219,7 @@ static json_object *next_line(const char **rest)
 struct job *journal_load(struct router *router, const char *id)
 {
     char *path = path_for(router, id);
-    struct buf text = {0};
+    struct buf text = {};
     read_file(path, FILE_LIMIT, &text);
     free(path);
     const char *rest = buf_text(&text);

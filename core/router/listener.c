@@ -38,7 +38,7 @@ struct listener {
 static pid_t add_process_name(struct buf *out, pid_t pid)
 {
     char path[32];
-    struct buf status = {0};
+    struct buf status = {};
     snprintf(path, sizeof(path), "/proc/%d/stat", (int)pid);
     read_file(path, 4 * KIB, &status);
     const char *start = strchr(buf_text(&status), '(');
@@ -56,7 +56,7 @@ static pid_t add_process_name(struct buf *out, pid_t pid)
 
 static void name_process(struct asker *asker)
 {
-    struct buf text = {0};
+    struct buf text = {};
     pid_t parent = add_process_name(&text, asker->pid);
     if (parent > 0) {
         buf_puts(&text, ", started by ");
@@ -66,8 +66,7 @@ static void name_process(struct asker *asker)
     buf_free(&text);
 }
 
-static void on_connection(struct evconnlistener *socket UNUSED, evutil_socket_t fd,
-                          struct sockaddr *from UNUSED, int from_length UNUSED, void *arg)
+static void on_connection(struct evconnlistener *, evutil_socket_t fd, struct sockaddr *, int, void *arg)
 {
     struct listener *listener = arg;
     struct ucred peer;
@@ -96,7 +95,7 @@ static void on_accept_error(struct evconnlistener *socket, void *arg)
     timer_start(listener->resume, ACCEPT_PAUSE_MS);
 }
 
-static void on_resume(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_resume(evutil_socket_t, short, void *arg)
 {
     struct listener *listener = arg;
     evconnlistener_enable(listener->socket);

@@ -18,7 +18,7 @@ static size_t stream_count(const struct run *run, size_t step)
 
 const struct stream *output_stream(const struct run *run, size_t step, size_t stream)
 {
-    static const struct stream empty = {0};
+    static const struct stream empty = {};
     return run->steps[step].streams ? &run->steps[step].streams[stream] : &empty;
 }
 
@@ -117,7 +117,7 @@ static struct step_result *begin_step(struct run *run, size_t step)
 {
     if (step == run->step_count) {
         run->steps = xreallocarray(run->steps, ++run->step_count, sizeof(*run->steps));
-        run->steps[step] = (struct step_result){0};
+        run->steps[step] = (struct step_result){};
     }
     return &run->steps[step];
 }

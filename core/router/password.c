@@ -156,7 +156,7 @@ static void on_typed(void *arg, const struct prompt_reply *typed)
 {
     struct job *job = arg;
     struct run *run = job->passwords->prompt_for;
-    struct refusal refusal = {0};
+    struct refusal refusal = {};
     if (typed->end != PROMPT_ACCEPTED)
         refusal = why_none_came(typed->end == PROMPT_DENIED, job->passwords->prompt_follows_rejection);
     close_prompt(job, refusal.why ? typed->key : NULL, prompt_verdict(typed->end), refusal);

@@ -139,7 +139,7 @@ static void on_drained(void *arg)
 static void on_end(void *arg, const struct link_end *end)
 {
     struct peer *peer = arg;
-    struct buf message = {0};
+    struct buf message = {};
     enum outcome outcome = end->outcome;
     const char *words = end->message;
     size_t length = strnlen(words, MOST_WORDS);
@@ -175,7 +175,7 @@ static const struct link_handler link_handler = {on_open, on_input, on_drained, 
 static struct link *spawn_local_gate(struct peer *peer)
 {
     char *gate = program_path("fleetgated");
-    struct strlist argv = {0};
+    struct strlist argv = {};
     strlist_adopt(&argv, gate ? gate : xstrdup(GATE_FOLDER_SECOND "/fleetgated"));
     strlist_add(&argv, "--serve");
     strlist_add(&argv, WIRE_VERSION);
@@ -202,7 +202,7 @@ static void connect_peer(struct peer *peer)
 }
 
 /* Silence is counted in pings, so that time spent suspended or asleep does not count. */
-static void on_timer(evutil_socket_t fd UNUSED, short events UNUSED, void *arg)
+static void on_timer(evutil_socket_t, short, void *arg)
 {
     struct peer *peer = arg;
     if (peer->state == PEER_DOWN) {

@@ -55,7 +55,7 @@ struct visitor {
     void *arg;
 };
 
-static void visit_entry(const char *key UNUSED, void *peer, void *arg)
+static void visit_entry(const char *, void *peer, void *arg)
 {
     const struct visitor *visitor = arg;
     visitor->visit(peer, visitor->arg);

@@ -49,7 +49,7 @@ static void ask_for_the_rest(struct run *run, size_t first_step)
 {
     struct job *job = run->job;
     struct order order = {.request = job->request, .session = job->asker.number, .first_step = first_step};
-    struct buf payload = {0};
+    struct buf payload = {};
     random_token(order.token);
     memcpy(run->next_token, order.token, TOKEN_SIZE);
     order_print(&payload, &order);

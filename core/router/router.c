@@ -137,7 +137,7 @@ static void on_refused(void *arg, const struct asker *asker)
     record_refusal(router, asker, NULL, OUTCOME_REFUSED, words.text);
 }
 
-static void on_housekeeping(evutil_socket_t fd UNUSED, short events UNUSED, void *router)
+static void on_housekeeping(evutil_socket_t, short, void *router)
 {
     jobs_trim(router);
     malloc_trim(0);
@@ -231,7 +231,7 @@ static bool open_and_serve(struct router *router, const char *socket, struct pro
 
 static void complain_in_lines(const char *text)
 {
-    struct buf rest = {0};
+    struct buf rest = {};
     size_t length = strcspn(text, "\n");
     complain("%.*s", (int)length, text);
     text_escape_lines(&rest, "", text + length + (text[length] == '\n'));

@@ -1,8 +1,6 @@
 /* The router and its console: `fleetgate` without a subcommand. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Each string may be NULL. */
 struct router_options {
     const char *socket;

@@ -104,7 +104,7 @@ static void list_if_granted(struct peer *peer, void *arg)
 static char *describe_progress(const struct job *job)
 {
     struct tally tally = job_tally(job);
-    struct buf text = {0};
+    struct buf text = {};
     buf_printf(&text, "%zu of %zu hosts done", tally.done - tally.skipped, job->run_count);
     if (tally.failed > tally.skipped)
         buf_printf(&text, ", %zu failed", tally.failed - tally.skipped);
@@ -117,7 +117,7 @@ static char *describe_progress(const struct job *job)
 static char *describe_linking(const struct job *job)
 {
     size_t installing = job->install_offered ? job->in_state[RUN_NEEDS_GATE] : 0;
-    struct buf text = {0};
+    struct buf text = {};
     buf_printf(&text, "client %u: %zu of %zu host%s done", job->asker.number,
                job->run_count - job->in_state[RUN_CONNECTING] - installing, job->run_count,
                plural(job->run_count));

@@ -62,7 +62,7 @@ static void read_chunk(void *arg)
         pread(chunk->source->fd, chunk->frame + FRAME_HEADER_SIZE, chunk->length, (off_t)chunk->offset);
 }
 
-static void free_chunk(const void *data UNUSED, size_t length UNUSED, void *chunk)
+static void free_chunk(const void *, size_t, void *chunk)
 {
     free(chunk);
 }

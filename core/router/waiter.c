@@ -44,7 +44,7 @@ static void waiter_free(struct waiter *waiter)
     free(waiter);
 }
 
-static void on_interim_reply_gone(void *arg, bool whole UNUSED)
+static void on_interim_reply_gone(void *arg, bool)
 {
     struct job *job = arg;
     job->drafts--;
@@ -70,7 +70,7 @@ static void answer(struct waiter *waiter)
     waiter_free(waiter);
 }
 
-static void on_deadline(evutil_socket_t fd UNUSED, short events UNUSED, void *waiter)
+static void on_deadline(evutil_socket_t, short, void *waiter)
 {
     answer(waiter);
 }

@@ -13,7 +13,7 @@ struct header {
     uint8_t stream;
     uint8_t zero;
 };
-_Static_assert(sizeof(struct header) == FRAME_HEADER_SIZE, "the header has no padding");
+static_assert(sizeof(struct header) == FRAME_HEADER_SIZE, "the header has no padding");
 
 enum frame_status frame_peek(struct evbuffer *input, size_t limit, struct frame *frame)
 {
@@ -107,7 +107,7 @@ bool frame_read_count(const struct frame *frame, uint64_t *count)
     return *count <= FRAME_COUNT_LIMIT;
 }
 
-static void wipe_when_sent(const void *data UNUSED, size_t length UNUSED, void *secret)
+static void wipe_when_sent(const void *, size_t, void *secret)
 {
     secret_free(secret);
 }

@@ -9,7 +9,7 @@
 
 void read_boot_id(char boot_id[NAME_SIZE])
 {
-    struct buf text = {0};
+    struct buf text = {};
     read_file("/proc/sys/kernel/random/boot_id", NAME_SIZE, &text);
     snprintf(boot_id, NAME_SIZE, "%.*s", (int)strspn(buf_text(&text), "0123456789abcdef-"), buf_text(&text));
     buf_free(&text);
@@ -18,7 +18,7 @@ void read_boot_id(char boot_id[NAME_SIZE])
 void machine_identity(char identity[NAME_SIZE])
 {
     char boot_id[NAME_SIZE];
-    struct stat names = {0};
+    struct stat names = {};
     read_boot_id(boot_id);
     stat("/proc/self/ns/uts", &names);
     snprintf(identity, NAME_SIZE, "%.64s/%ju", boot_id, (uintmax_t)names.st_ino);

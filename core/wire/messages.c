@@ -67,7 +67,7 @@ void hello_write(struct evbuffer *output, const struct hello *hello)
 
 bool hello_read(const struct frame *frame, struct hello *hello, struct problem *problem)
 {
-    *hello = (struct hello){0};
+    *hello = (struct hello){};
     json_object *json = js_parse(frame->payload, frame->length, problem);
     return finish(json, json && get_token(json, "gate", hello->gate, problem) &&
                             get_text(json, "user", hello->user, NAME_SIZE, problem) &&
@@ -100,7 +100,7 @@ void order_print(struct buf *payload, const struct order *order)
 bool order_read(const struct frame *frame, struct order *order, struct problem *problem)
 {
     static const char *const keys[] = {"token", "session", "first_step", "paced", "request", NULL};
-    *order = (struct order){0};
+    *order = (struct order){};
     int64_t session = 0;
     int64_t first_step = 0;
     json_object *json = js_parse(frame->payload, frame->length, problem);
@@ -191,7 +191,7 @@ static bool read_programs(json_object *programs, const struct request *request, 
 bool offer_read(const struct frame *frame, const struct request *request, struct offer *offer,
                 struct problem *problem)
 {
-    *offer = (struct offer){0};
+    *offer = (struct offer){};
     json_object *json = js_parse(frame->payload, frame->length, problem);
     bool valid = json && get_token(json, "challenge", offer->challenge, problem) &&
                  js_get_bool(json, "eligible", &offer->eligible, problem) &&
@@ -209,7 +209,7 @@ void offer_free(struct offer *offer)
     for (size_t i = 0; i < offer->program_count; i++)
         free(offer->programs[i].path);
     free(offer->programs);
-    *offer = (struct offer){0};
+    *offer = (struct offer){};
 }
 
 void answer_write(struct evbuffer *output, uint32_t job, const struct answer *answer)
@@ -222,7 +222,7 @@ void answer_write(struct evbuffer *output, uint32_t job, const struct answer *an
 
 bool answer_read(const struct frame *frame, struct answer *answer, struct problem *problem)
 {
-    *answer = (struct answer){0};
+    *answer = (struct answer){};
     json_object *json = js_parse(frame->payload, frame->length, problem);
     return finish(json, json && get_token(json, "challenge", answer->challenge, problem) &&
                             js_get_bool(json, "grant", &answer->grant, problem));
@@ -254,7 +254,7 @@ void question_write(struct evbuffer *output, uint32_t job, const struct question
 
 bool question_read(const struct frame *frame, struct question *question, struct problem *problem)
 {
-    *question = (struct question){0};
+    *question = (struct question){};
     json_object *json = js_parse(frame->payload, frame->length, problem);
     return finish(json, json && get_text(json, "text", question->text, NAME_SIZE, problem) &&
                             js_get_bool(json, "is_password", &question->is_password, problem) &&
@@ -321,7 +321,7 @@ static bool read_stages(json_object *stages, struct step_end *end, struct proble
 
 bool step_end_read(const struct frame *frame, struct step_end *end, struct problem *problem)
 {
-    *end = (struct step_end){0};
+    *end = (struct step_end){};
     int64_t state = FILE_NONE;
     int64_t size = 0;
     json_object *json = js_parse(frame->payload, frame->length, problem);

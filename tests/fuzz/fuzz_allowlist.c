@@ -30,7 +30,7 @@ static void check_nothing_wider(const struct allowlist *list, struct strlist *ar
 /* `before` is a valid file, or empty. */
 static struct allowlist *with_line_for(struct text before, const struct strlist *argv)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct problem problem;
     buf_add(&text, before.data, before.len);
     buf_putc(&text, '\n');
@@ -44,7 +44,7 @@ static struct allowlist *with_line_for(struct text before, const struct strlist 
 void fuzz(struct text input)
 {
     char *command = take_string(&input);
-    struct strlist argv = {0};
+    struct strlist argv = {};
     uint32_t hidden = 0;
     bool is_valid = command[0] == '/' && text_is_plain(command, strlen(command), &hidden);
     for (char *rest = command; rest;)

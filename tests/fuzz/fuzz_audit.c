@@ -10,7 +10,7 @@ static void check_shown(struct text text)
     struct audit_line line;
     if (!audit_line_split(text.data, text.len, &line))
         return;
-    struct buf out = {0};
+    struct buf out = {};
     audit_show_text(&out, &line);
     struct text rest = {out.data, out.len};
     for (bool first = true; rest.len > 0; first = false) {
@@ -27,7 +27,7 @@ static void check_shown(struct text text)
 
 static void check_written(json_object *fields, size_t choice)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct audit_head head = audit_head_empty();
     struct audit_line line;
     head = audit_line_print(&text, &head, "request", fields);
@@ -44,7 +44,7 @@ static void check_written(json_object *fields, size_t choice)
 void fuzz(struct text input)
 {
     check_shown(input);
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, "{\"v\":1,\"seq\":1,\"time\":\"\",\"event\":\"request\",");
     buf_add(&text, input.data, input.len);
     buf_printf(&text, ",\"prev\":\"%064d\",\"hash\":\"%064d\"}", 0, 0);

@@ -83,7 +83,7 @@ static bool relay_order(const struct frame *frame, struct evbuffer *out, struct 
         return false;
     const struct request_fields *fields = request_fields(order.request);
     assert(order.session > 0 && fields->action == ACTION_EXEC && order.first_step < fields->step_count);
-    struct buf payload = {0};
+    struct buf payload = {};
     order_print(&payload, &order);
     frame_write(out, &(struct frame){FRAME_REQUEST, .payload = payload.data, .length = payload.len});
     buf_free(&payload);

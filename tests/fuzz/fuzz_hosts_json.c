@@ -30,7 +30,7 @@ static void check_entries(const struct hostsdb *db)
 /* Returns whether a gate accepts it. */
 static bool check_policy(json_object *document)
 {
-    struct policy policy = {0};
+    struct policy policy = {};
     struct problem problem = {""};
     bool accepted = policy_from_document(document, &policy, &problem);
     if (!accepted)
@@ -47,7 +47,7 @@ static void check_as_comment(struct text text)
     if (memmem(text.data, text.len, "*/", 2) || memchr(text.data, '\0', text.len) ||
         !text_is_utf8(text.data, text.len))
         return;
-    struct buf file = {0};
+    struct buf file = {};
     struct problem problem;
     buf_printf(&file, "{/*%.*s*/\"policy\":{\"no_shell\":true}/**/}", (int)text.len, text.data);
     json_object *document = document_parse(file.data, file.len, &problem);

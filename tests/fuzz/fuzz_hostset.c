@@ -60,7 +60,7 @@ static int by_text(const void *one, const void *other)
 static void check_folding(const struct hostsdb *db, struct strlist *names)
 {
     char *folded = hostset_fold(names);
-    struct strlist again = {0};
+    struct strlist again = {};
     assert(expand(db, folded, &again));
     assert(again.count == names->count);
     qsort(names->items, names->count, sizeof(char *), by_text);
@@ -75,7 +75,7 @@ void fuzz(struct text input)
 {
     char *text = take_string(&input);
     struct hostsdb *db = take_groups(&input);
-    struct strlist names = {0};
+    struct strlist names = {};
     if (db && expand(db, text, &names)) {
         check_names(&names);
         check_folding(db, &names);

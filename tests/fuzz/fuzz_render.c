@@ -23,7 +23,7 @@ static void check_pages(const struct subject *subject, const struct look *look)
 {
     struct view view = {.subject = subject};
     struct pager *pager = &view.pager;
-    const struct surroundings around = {.status = &(struct console_status){0}, .seconds_left = 60};
+    const struct surroundings around = {.status = &(struct console_status){}, .seconds_left = 60};
     view_lay_out(&view, look, false);
     for (size_t i = 0; i < pager->sheet.count; i++) {
         const char *row = sheet_row(&pager->sheet, i);
@@ -47,7 +47,7 @@ static void check_shown(const struct sheet *sheet, const char *word)
     /* A word that may hold part of a cue is written in another way. */
     if (!word || strchr(word, '[') || strcasestr(word, "password"))
         return;
-    struct buf quoted = {0};
+    struct buf quoted = {};
     text_quote(&quoted, word, strlen(word));
     assert(memmem(sheet->text.data, sheet->text.len, quoted.data, quoted.len));
     buf_free(&quoted);
@@ -108,7 +108,7 @@ void fuzz(struct text input)
         request_free(request);
         return;
     }
-    struct strlist said = {0};
+    struct strlist said = {};
     while (said.count < 6)
         strlist_adopt(&said, take_string(&input));
     struct asker asker = {3, (pid_t)strlen(said.items[0]), 1000, "op", ""};

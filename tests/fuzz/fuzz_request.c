@@ -50,7 +50,7 @@ static void check_fields(const struct request *request)
 
 static void check_way_to_gate(struct request *request)
 {
-    struct buf payload = {0};
+    struct buf payload = {};
     struct order order = {request, "0123456789abcdef0123456789abcdef", .session = 1};
     struct problem problem;
     order_print(&payload, &order);
@@ -66,7 +66,7 @@ static void check_longer_name(struct text line)
     const char *end = line.len > 2 && line.data[1] == '"' ? memchr(line.data + 2, '"', line.len - 2) : NULL;
     if (!end)
         return;
-    struct buf changed = {0};
+    struct buf changed = {};
     size_t before = (size_t)(end - line.data);
     buf_add(&changed, line.data, before);
     buf_printf(&changed, "\\u%04zx", line.len % 8);
@@ -84,7 +84,7 @@ void fuzz(struct text input)
     check_longer_name(input);
     if (request_fields(request)->action == ACTION_EXEC)
         check_way_to_gate(request);
-    struct buf line = {0};
+    struct buf line = {};
     size_t most = input.len % 100;
     describe_request(&line, request, most);
     assert(line.len <= most + strlen("...") && is_printable_ascii(line.data, line.len));

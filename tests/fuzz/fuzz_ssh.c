@@ -32,7 +32,7 @@ static void check_settings(const struct settings *settings)
 
 static void check_algorithms(const struct known_host *known, const char *allowed)
 {
-    struct buf list = {0};
+    struct buf list = {};
     known_host_algorithms(known, allowed, &list);
     assert(!strstr(buf_text(&list), "-cert-"));
     for (char *rest = list.data; rest;)
@@ -45,11 +45,11 @@ static void check_revocation(struct text file, const char *name)
 {
     static const char lines[] = "\n* " KEY "\n@revoked * " KEY "\n";
     bool comes_first = file.len % 2 == 0;
-    struct buf text = {0};
+    struct buf text = {};
     buf_puts(&text, comes_first ? lines : "");
     buf_add(&text, file.data, file.len);
     buf_puts(&text, comes_first ? "" : lines);
-    struct known_host known = {0};
+    struct known_host known = {};
     struct problem problem;
     known_host_scan(&known, name, text.data, text.len);
     assert(known.trusted.count > 0);
@@ -61,7 +61,7 @@ static void check_revocation(struct text file, const char *name)
 
 static void check_known_hosts(struct text file, const struct settings *settings)
 {
-    struct known_host known = {0};
+    struct known_host known = {};
     struct problem problem;
     known_host_scan(&known, settings->hostname, file.data, file.len);
     for (size_t i = 0; i < known.trusted.count; i++)

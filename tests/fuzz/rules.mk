@@ -1,5 +1,5 @@
 # Builds each fuzz_NAME.c as build/fuzz/fuzz_NAME. From the top folder: make -f tests/fuzz/rules.mk fuzzers
-override CC := clang
+override CC := clang-22
 override BUILD := build/fuzz
 override SANITIZE := 1
 override CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link
@@ -14,6 +14,5 @@ fuzzers: $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(FUZZ_TARGETS))
 # Only the product's branches should steer the search, and count as coverage.
 $(BUILD)/obj/tests/fuzz/%.o: ALL_CFLAGS += -fno-sanitize=fuzzer-no-link
 
-# Under wide address randomization, a position-independent program may land in the heap of clang 14's ASan.
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(FUZZ_SUPPORT) $(LIBRARIES)
-	$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer -no-pie $(ALL_LDFLAGS) -o $@ $^ $(ROUTER_LIBS)
+	$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer -pie $(ALL_LDFLAGS) -o $@ $^ $(ROUTER_LIBS)

@@ -21,14 +21,19 @@ REPORTS = "/var/log/sanitizer"  # As in sanitizer_hooks.c.
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 EMPTIED = {
-    "home": 0o755, "root": 0o700, "tmp": 0o1777, "var/tmp": 0o1777, "var/log": 0o755, "usr/local": 0o755,
-    "opt": 0o755, "srv": 0o755, "etc/ssh": 0o755, "etc/sudoers.d": 0o755, "etc/update-motd.d": 0o755,
+    "home": 0o755, "root": 0o700, "tmp": 0o1777, "var/tmp": 0o1777, "var/log": 0o755, "srv": 0o755,
+    "etc/ssh": 0o755, "etc/sudoers.d": 0o755, "etc/update-motd.d": 0o755,
+    # The rest of /usr/local and /opt stays, since GCC and the libraries of Node.js and the sanitizers may be there.
+    "usr/local/bin": 0o755, "usr/local/sbin": 0o755, "usr/local/share": 0o755,
 }
+# The real machine's own fleetgate.
+HIDDEN = ["etc/fleetgate", "usr/local/libexec/fleetgate", "usr/local/libexec/fleetgate-broker"]
 FILES = {
     "etc/nsswitch.conf": "".join(f"{name}: files\n" for name in ("passwd", "group", "shadow", "hosts", "services")),
     "etc/resolv.conf": "",
     "etc/environment": "",
     "etc/motd": "",
+    "opt/node": "",
     "etc/pam.d/common-auth": "auth required pam_unix.so nodelay\n",
     "etc/pam.d/common-account": "account required pam_unix.so\n",
     "etc/pam.d/common-session": "session required pam_unix.so\n",
@@ -56,17 +61,27 @@ def system_accounts(database: str) -> str:
     return "".join(line for line in lines if not 1000 <= int(line.split(":")[2]) < 65534)
 
 
+def lend_compiler(base: Path) -> None:
+    compiler = Path(shutil.which("cc") or "cc").resolve()
+    if compiler.is_relative_to("/usr/local/bin"):
+        shutil.copy(compiler, base / "usr/local/bin/cc")
+    else:
+        (base / "usr/local/bin/cc").symlink_to(compiler)
+
+
 def make_base(base: Path) -> None:
     for name, mode in EMPTIED.items():
         (base / name).mkdir(parents=True)
         (base / name).chmod(mode)
         os.setxattr(base / name, "trusted.overlay.opaque", b"y")
-    for name in ("usr/local/bin", "usr/local/libexec", "var/log/nginx", "opt/checkout", REPORTS[1:]):
-        (base / name).mkdir()
+    for name in ("usr/local/libexec", "var/log/nginx", "opt/checkout", REPORTS[1:]):
+        (base / name).mkdir(parents=True)
     (base / REPORTS[1:]).chmod(0o1777)
     for name, text in FILES.items():
         put(base / name, text)
-    os.mknod(base / "etc/fleetgate", stat.S_IFCHR, 0)  # A whiteout: hides the real machine's policy.
+    for name in HIDDEN:
+        os.mknod(base / name, stat.S_IFCHR, 0)  # A whiteout.
+    lend_compiler(base)
     passwd = system_accounts("passwd")
     put(base / "etc/passwd", passwd)
     put(base / "etc/group", system_accounts("group"))
@@ -126,6 +141,5 @@ def enter_new_root(name: str, layers: Sequence[str]) -> None:
         kernel.bind_read_only(str(CHECKOUT), str(root / "opt/checkout"))
         node = shutil.which(os.environ.get("NODE", "node"))
         if node:
-            (root / "opt/node").touch()
             kernel.bind_read_only(node, str(root / "opt/node"))
     kernel.pivot_root(str(root))

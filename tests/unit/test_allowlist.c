@@ -18,7 +18,7 @@ static bool allows(const char *text, const struct strlist *argv)
     return matches;
 }
 
-static void test_the_whole_shape_must_match(UNUSED void **state)
+static void test_the_whole_shape_must_match(void **)
 {
     static const char list[] = "\xEF\xBB\xBF# /bin/off\r\n\r\n"
                                "  /bin/kp ls <db>  # a note\r\n"
@@ -40,7 +40,7 @@ static void test_the_whole_shape_must_match(UNUSED void **state)
         {false, {"/bin/off"}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct strlist argv = {0};
+        struct strlist argv = {};
         for (const char *const *word = cases[i].words; *word; word++)
             strlist_add(&argv, *word);
         assert_int_equal(allows(list, &argv), cases[i].allowed);
@@ -48,7 +48,7 @@ static void test_the_whole_shape_must_match(UNUSED void **state)
     }
 }
 
-static void test_a_malformed_line_is_named(UNUSED void **state)
+static void test_a_malformed_line_is_named(void **)
 {
     static const char *const cases[][2] = {
         {"curl <url>", "line 1: it must start with a program's absolute path"},
@@ -67,20 +67,20 @@ static void test_a_malformed_line_is_named(UNUSED void **state)
     }
 }
 
-static void test_a_written_line_allows_its_command_and_no_near_one(UNUSED void **state)
+static void test_a_written_line_allows_its_command_and_no_near_one(void **)
 {
     static const char alphabet[] = "a-#'\"\\< \t$"; /* without >, no word is a placeholder */
     unsigned seed = 7;
     for (int round = 0; round < 2000; round++) {
-        struct strlist argv = {0};
+        struct strlist argv = {};
         do {
-            struct buf word = {0};
+            struct buf word = {};
             buf_puts(&word, argv.count == 0 ? "/" : "");
             for (int length = rand_r(&seed) % 5; length > 0; length--)
                 buf_putc(&word, alphabet[(size_t)rand_r(&seed) % strlen(alphabet)]);
             strlist_adopt(&argv, buf_take(&word));
         } while (argv.count < 4 && rand_r(&seed) % 3 > 0);
-        struct buf line = {0};
+        struct buf line = {};
         allowlist_format(&line, argv.items[0], &argv);
         assert_true(allows(line.data, &argv));
 

@@ -45,8 +45,7 @@ static int set_up(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED,
-                        struct FTW *walk UNUSED)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
     return remove(path);
 }
@@ -94,7 +93,7 @@ static off_t size_of(const char *path)
 /* Checks that the file continues the chain from *head, and returns its lines. */
 static json_object *read_chain(const char *path, struct audit_head *head)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct problem problem;
     json_object *lines = js_array();
     assert_true(read_file(path, 2 * AUDIT_ROTATE_SIZE, &text));
@@ -116,7 +115,7 @@ static json_object *read_chain(const char *path, struct audit_head *head)
 
 static void assert_events(const char *path, struct audit_head head, const char *expected)
 {
-    struct buf events = {0};
+    struct buf events = {};
     json_object *lines = read_chain(path, &head);
     for (size_t i = 0; i < js_length(lines); i++)
         buf_printf(&events, "%s%s", i > 0 ? " " : "",
@@ -303,9 +302,9 @@ static void test_chain_crosses_a_rotation(void **state)
     free(large);
 }
 
-static void test_no_damage_to_a_line_passes(void **state UNUSED)
+static void test_no_damage_to_a_line_passes(void **)
 {
-    struct buf text = {0};
+    struct buf text = {};
     struct audit_line line;
     struct audit_head head = audit_head_empty();
     audit_line_print(&text, &head, "stop", NULL);

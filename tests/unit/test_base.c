@@ -11,13 +11,13 @@
 
 static void assert_quoted(const char *word, const char *expected)
 {
-    struct buf out = {0};
+    struct buf out = {};
     text_quote(&out, word, strlen(word));
     assert_string_equal(out.data, expected);
     buf_free(&out);
 }
 
-static void test_c1_words_are_quoted_in_ascii(void **state UNUSED)
+static void test_c1_words_are_quoted_in_ascii(void **)
 {
     assert_quoted("/usr/bin/df", "/usr/bin/df");
     assert_quoted("AZaz09_-+=:,./@%", "AZaz09_-+=:,./@%");
@@ -31,7 +31,7 @@ static void test_c1_words_are_quoted_in_ascii(void **state UNUSED)
     assert_quoted("\xF0\x9F\x98\x80\xFF", "$'\\U0001f600\\xff'");
 }
 
-static void test_c6_hidden_characters_are_found_and_escaped(void **state UNUSED)
+static void test_c6_hidden_characters_are_found_and_escaped(void **)
 {
     static const char *const hidden[] = {"\x1B",         "\x7F",         "\xC2\x9B",     "\xC2\xAD",
                                          "\xE2\x80\x8B", "\xE2\x80\xA8", "\xEF\xBB\xBF", "\xE3\x85\xA4",
@@ -39,7 +39,7 @@ static void test_c6_hidden_characters_are_found_and_escaped(void **state UNUSED)
                                          "\xD8\x9C",     "\xEF\xBF\xBE"};
     uint32_t first = 0;
     for (size_t i = 0; i < COUNT_OF(hidden); i++) {
-        struct buf out = {0};
+        struct buf out = {};
         assert_false(text_is_plain(hidden[i], strlen(hidden[i]), &first));
         text_escape(&out, hidden[i], strlen(hidden[i]));
         assert_int_equal(out.data[0], '\\');
@@ -50,7 +50,7 @@ static void test_c6_hidden_characters_are_found_and_escaped(void **state UNUSED)
     assert_true(text_is_plain(plain, strlen(plain), &first));
 }
 
-static void test_text_is_cut_between_characters(void **state UNUSED)
+static void test_text_is_cut_between_characters(void **)
 {
     assert_int_equal(text_cut("a\xE6\x97\xA5z", 5, 3), 1);
     assert_int_equal(text_cut("a\xE6\x97\xA5z", 5, 4), 4);
@@ -59,9 +59,9 @@ static void test_text_is_cut_between_characters(void **state UNUSED)
     assert_int_equal(text_cut("a\x80\x80\x80\x80\x80", 6, 5), 2);
 }
 
-static void test_commands_broken_text_and_sizes_are_written_for_people(void **state UNUSED)
+static void test_commands_broken_text_and_sizes_are_written_for_people(void **)
 {
-    struct buf out = {0};
+    struct buf out = {};
     text_quote_argv(&out, &(struct strlist){.items = (char *[]){(char *)"a", (char *)"b c"}, .count = 2});
     text_quote(&out, "\0", 1);
     text_repair(&out, " a\xFF\xFF", 4);
@@ -74,9 +74,9 @@ static void test_commands_broken_text_and_sizes_are_written_for_people(void **st
     buf_free(&out);
 }
 
-static void test_lines_are_indented_and_wrapped_between_words(void **state UNUSED)
+static void test_lines_are_indented_and_wrapped_between_words(void **)
 {
-    struct buf out = {0};
+    struct buf out = {};
     text_escape_lines(&out, "> ", "a\033\nb");
     static const char line[] = "one two three overlong-word ";
     text_wrap(&out, line, strlen(line), 2, 7);
@@ -84,7 +84,7 @@ static void test_lines_are_indented_and_wrapped_between_words(void **state UNUSE
     buf_free(&out);
 }
 
-static void test_a_number_is_only_digits_and_within_its_limit(void **state UNUSED)
+static void test_a_number_is_only_digits_and_within_its_limit(void **)
 {
     static const char *const wrong[] = {"", "-1", " 1", "x", "1x", "18446744073709551616"};
     uint64_t number = 0;
@@ -94,7 +94,7 @@ static void test_a_number_is_only_digits_and_within_its_limit(void **state UNUSE
     assert_true(text_to_number("10", 10, &number) && number == 10);
 }
 
-static void test_times_are_read_in_their_zone(void **state UNUSED)
+static void test_times_are_read_in_their_zone(void **)
 {
     static const char *const same[] = {"2027-01-04T22:53:02Z",       "2027-01-04T22:53:02",
                                        "2027-01-04T22:53:02.999999", "2027-01-05T00:53:02+02:00",
@@ -110,7 +110,7 @@ static void test_times_are_read_in_their_zone(void **state UNUSED)
         assert_false(time_parse(broken[i], &seconds));
 }
 
-static void test_only_one_whole_object_is_json(void **state UNUSED)
+static void test_only_one_whole_object_is_json(void **)
 {
     static const char *const broken[] = {"",   "{",     "[]",         "null",
                                          "12", "{} {}", "{\"a\":1,}", "{\"a\":\"\xC0\x80\"}"};
@@ -125,7 +125,7 @@ static void test_only_one_whole_object_is_json(void **state UNUSED)
     json_object_put(object);
 }
 
-static void test_a_capture_keeps_the_start_and_end_however_it_is_fed(void **state UNUSED)
+static void test_a_capture_keeps_the_start_and_end_however_it_is_fed(void **)
 {
     unsigned seed = 7;
     char stream[600];
@@ -144,7 +144,7 @@ static void test_a_capture_keeps_the_start_and_end_however_it_is_fed(void **stat
         }
         capture_shrink(&pieces, limit);
 
-        struct buf kept = {0};
+        struct buf kept = {};
         size_t head = MIN(total, limit / 2);
         size_t tail = MIN(total, limit) - head;
         capture_copy(&pieces, 0, total, &kept);

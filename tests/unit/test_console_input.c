@@ -18,7 +18,7 @@
 #define WITH_SECRET PLAIN ",'secret':{'label':'l'}"
 #define PASTED(text) "\033[200~" text "\033[201~"
 
-static const struct offer eligible = {CHALLENGE, .eligible = true, .programs = &(struct program){0}};
+static const struct offer eligible = {CHALLENGE, .eligible = true, .programs = &(struct program){}};
 static const struct asker asker = {.number = 1};
 
 static struct desk {
@@ -33,12 +33,12 @@ static struct desk {
 static struct console *const console = &desk.console;
 
 /* In place of libc's, which never fails for root. */
-int mlock(const void *addr UNUSED, size_t len UNUSED)
+int mlock(const void *, size_t)
 {
     return desk.cannot_lock ? -1 : 0;
 }
 
-static void on_done(void *arg UNUSED, const struct prompt_reply *reply)
+static void on_done(void *, const struct prompt_reply *reply)
 {
     const char *text = reply->password ? reply->password->data : reply->message;
     buf_printf(&desk.events, "%s %s%s%s%s;", reply->end == PROMPT_ACCEPTED ? "accepted" : "denied",
@@ -50,21 +50,21 @@ static void on_done(void *arg UNUSED, const struct prompt_reply *reply)
     desk.approval = reply->approval;
 }
 
-static void on_revoke(void *arg UNUSED)
+static void on_revoke(void *)
 {
     buf_puts(&desk.events, "revoked;");
 }
 
-static void on_stop(void *arg UNUSED)
+static void on_stop(void *)
 {
     buf_puts(&desk.events, "stopped;");
 }
 
-static void describe(void *arg UNUSED, struct console_status *status UNUSED)
+static void describe(void *, struct console_status *)
 {
 }
 
-static int set_up(void **state UNUSED)
+static int set_up(void **)
 {
     int ends[2];
     assert_int_equal(pipe2(ends, O_NONBLOCK | O_CLOEXEC), 0);
@@ -78,7 +78,7 @@ static int set_up(void **state UNUSED)
     return 0;
 }
 
-static int tear_down(void **state UNUSED)
+static int tear_down(void **)
 {
     prompts_free(console);
     history_free(&console->history);
@@ -158,13 +158,13 @@ static bool check_answer(const struct offer *offer, bool may_grant, const char *
         assert_int_equal(frame_peek(output, MIB, &frame), FRAME_READY);
     }
     assert_true(frame.type == FRAME_ANSWER && frame.job == 7);
-    assert_true(answer_read(&frame, &answer, &(struct problem){0}));
+    assert_true(answer_read(&frame, &answer, &(struct problem){}));
     assert_string_equal(answer.challenge, CHALLENGE);
     evbuffer_free(output);
     return answer.grant;
 }
 
-static void test_c2_only_y_a_and_c_make_an_approval(void **state UNUSED)
+static void test_c2_only_y_a_and_c_make_an_approval(void **)
 {
     for (char key = 1; key < 0x7F; key++) {
         ask(PLAIN);
@@ -179,7 +179,7 @@ static void test_c2_only_y_a_and_c_make_an_approval(void **state UNUSED)
     }
 }
 
-static void test_c4_only_a_asks_for_a_grant_and_only_where_one_can_hold(void **state UNUSED)
+static void test_c4_only_a_asks_for_a_grant_and_only_where_one_can_hold(void **)
 {
     for (const char *key = "yac"; *key; key++) {
         ask(PLAIN);
@@ -192,7 +192,7 @@ static void test_c4_only_a_asks_for_a_grant_and_only_where_one_can_hold(void **s
     }
 }
 
-static void test_c2_y_waits_for_the_last_page_and_for_each_drawing(void **state UNUSED)
+static void test_c2_y_waits_for_the_last_page_and_for_each_drawing(void **)
 {
     ask(PLAIN ",'stdin':'\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n\\n'");
     type("y");
@@ -211,7 +211,7 @@ static void test_c2_y_waits_for_the_last_page_and_for_each_drawing(void **state 
     assert_told("accepted y;");
 }
 
-static void test_c2_after_a_withdrawal_only_space_opens_the_next_prompt(void **state UNUSED)
+static void test_c2_after_a_withdrawal_only_space_opens_the_next_prompt(void **)
 {
     ask(PLAIN);
     console->current->was_shown = true;
@@ -226,7 +226,7 @@ static void test_c2_after_a_withdrawal_only_space_opens_the_next_prompt(void **s
     assert_told("accepted y;");
 }
 
-static void test_c2_a_prompt_expires_at_its_deadline_and_a_later_key_does_nothing(void **state UNUSED)
+static void test_c2_a_prompt_expires_at_its_deadline_and_a_later_key_does_nothing(void **)
 {
     ask(PLAIN);
     int64_t deadline = console->current->deadline;
@@ -237,7 +237,7 @@ static void test_c2_a_prompt_expires_at_its_deadline_and_a_later_key_does_nothin
     assert_told("denied unasked;");
 }
 
-static void test_the_keys_that_need_no_prompt(void **state UNUSED)
+static void test_the_keys_that_need_no_prompt(void **)
 {
     type("r");
     type("x");
@@ -252,7 +252,7 @@ static void test_the_keys_that_need_no_prompt(void **state UNUSED)
     }
 }
 
-static void test_a_message_is_edited_sent_or_dropped(void **state UNUSED)
+static void test_a_message_is_edited_sent_or_dropped(void **)
 {
     ask(PLAIN);
     type("m");
@@ -268,7 +268,7 @@ static void test_a_message_is_edited_sent_or_dropped(void **state UNUSED)
     assert_told("denied m;");
 }
 
-static void test_c14_a_secret_follows_y_and_goes_out_before_the_answer(void **state UNUSED)
+static void test_c14_a_secret_follows_y_and_goes_out_before_the_answer(void **)
 {
     static const char pasted[] = PASTED("one\r\0two\003\n\n") "\r";
     ask(WITH_SECRET);
@@ -290,7 +290,7 @@ static void test_c14_a_secret_follows_y_and_goes_out_before_the_answer(void **st
     }
 }
 
-static void test_c5_without_locked_memory_nothing_is_typed_or_sent(void **state UNUSED)
+static void test_c5_without_locked_memory_nothing_is_typed_or_sent(void **)
 {
     ask(WITH_SECRET);
     type("y");
@@ -308,7 +308,7 @@ static void test_c5_without_locked_memory_nothing_is_typed_or_sent(void **state 
     }
 }
 
-static void test_c5_a_password_holds_no_type_ahead_and_is_never_cut_short(void **state UNUSED)
+static void test_c5_a_password_holds_no_type_ahead_and_is_never_cut_short(void **)
 {
     keyboard_feed(&console->keyboard, 'q', (struct arrival){1000, 1000});
     ask_password();
@@ -325,7 +325,7 @@ static void test_c5_a_password_holds_no_type_ahead_and_is_never_cut_short(void *
     assert_false(console->quitting);
 }
 
-static void test_c2_the_rest_of_an_interrupted_password_is_no_key(void **state UNUSED)
+static void test_c2_the_rest_of_an_interrupted_password_is_no_key(void **)
 {
     for (const char *end = "\r\n\003"; *end; end++) {
         struct prompt *prompt = ask_password();
@@ -342,12 +342,12 @@ static void test_c2_the_rest_of_an_interrupted_password_is_no_key(void **state U
     assert_false(console->quitting);
 }
 
-static void stop_blocking(int number UNUSED)
+static void stop_blocking(int)
 {
     fcntl(console->terminal.fd, F_SETFL, O_NONBLOCK);
 }
 
-static void test_the_terminal_is_gone_at_its_end_or_an_error_but_not_at_a_signal(void **state UNUSED)
+static void test_the_terminal_is_gone_at_its_end_or_an_error_but_not_at_a_signal(void **)
 {
     int fd = console->terminal.fd;
     fcntl(fd, F_SETFL, 0);

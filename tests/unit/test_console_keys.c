@@ -21,7 +21,7 @@ static const struct key_state open_prompt = {
 /* Plays the input to a loop that looks every millisecond, and returns how often `key` counted. */
 static int count_key(unsigned char key, const struct input *input)
 {
-    struct keyboard keyboard = {0};
+    struct keyboard keyboard = {};
     int count = 0;
     for (int64_t now = DRAWN - 1000; now < DRAWN + 6000; now++) {
         if (input->bytes && DRAWN + input->at == now)
@@ -35,9 +35,9 @@ static int count_key(unsigned char key, const struct input *input)
     return count;
 }
 
-#define COUNT(key, ...) count_key(key, (const struct input[]){__VA_ARGS__, {0}})
+#define COUNT(key, ...) count_key(key, (const struct input[]){__VA_ARGS__, {}})
 
-static void test_c2_a_key_counts_from_400_ms(void **state UNUSED)
+static void test_c2_a_key_counts_from_400_ms(void **)
 {
     assert_int_equal(COUNT('y', {-1, "y"}), 0);
     assert_int_equal(COUNT('y', {399, "y"}), 0);
@@ -48,7 +48,7 @@ static void test_c2_a_key_counts_from_400_ms(void **state UNUSED)
     assert_int_equal(COUNT('y', {100, "\033"}, {500, "y"}), 1);
 }
 
-static void test_c2_a_key_must_come_alone(void **state UNUSED)
+static void test_c2_a_key_must_come_alone(void **)
 {
     static const char *const bursts[] = {"yy", "y\r", " y", "yes", "ny", "\xc3\xbdy"};
     for (size_t i = 0; i < COUNT_OF(bursts); i++)
@@ -57,7 +57,7 @@ static void test_c2_a_key_must_come_alone(void **state UNUSED)
     assert_int_equal(COUNT('y', {500, "m"}, {620, "y"}), 0);
 }
 
-static void test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split(void **state UNUSED)
+static void test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split(void **)
 {
     assert_int_equal(COUNT('y', {500, "\033[200~y\033[201~"}), 0);
     assert_int_equal(COUNT('y', {500, "\033[200~"}, {1000, "y"}, {1500, "\033[201~"}), 0);
@@ -71,7 +71,7 @@ static void test_c2_sequences_and_pastes_hold_no_keys_however_they_are_split(voi
     assert_int_equal(COUNT(KEY_ESCAPE, {500, "\033"}, {530, "[A"}), 0);
 }
 
-static void test_c2_the_letters_of_a_word_are_not_keys(void **state UNUSED)
+static void test_c2_the_letters_of_a_word_are_not_keys(void **)
 {
     assert_int_equal(COUNT('y', {500, "h"}, {720, "a"}, {940, "y"}), 0);
     assert_int_equal(COUNT(KEY_ENTER, {500, "h"}, {720, "\r"}), 0);
@@ -79,7 +79,7 @@ static void test_c2_the_letters_of_a_word_are_not_keys(void **state UNUSED)
     assert_int_equal(COUNT('y', {500, "n"}, {720, "y"}), 1);
 }
 
-static void test_keys_work_again_after_a_sequence(void **state UNUSED)
+static void test_keys_work_again_after_a_sequence(void **)
 {
     static const char *const whole[] = {"\033[A", "\033[200~x\033[201~", "\033]0;x\a", "\033Px\033\\",
                                         "\033]\003"};
@@ -88,18 +88,18 @@ static void test_keys_work_again_after_a_sequence(void **state UNUSED)
     assert_int_equal(COUNT('y', {500, "\033[200~"}, {3000, "y"}), 1);
 }
 
-static void test_a_control_character_after_esc_starts_no_sequence(void **state UNUSED)
+static void test_a_control_character_after_esc_starts_no_sequence(void **)
 {
-    struct keyboard keyboard = {0};
+    struct keyboard keyboard = {};
     const struct arrival now = {DRAWN, DRAWN};
     assert_int_equal(keyboard_feed(&keyboard, KEY_ESCAPE, now), BYTE_SEQUENCE);
     assert_int_equal(keyboard_feed(&keyboard, '\0', now), BYTE_SEQUENCE);
     assert_int_equal(keyboard_feed(&keyboard, 'y', now), BYTE_TYPED);
 }
 
-static void test_a_held_paging_key_turns_every_page(void **state UNUSED)
+static void test_a_held_paging_key_turns_every_page(void **)
 {
-    struct keyboard keyboard = {0};
+    struct keyboard keyboard = {};
     struct press press;
     for (int64_t now = DRAWN; now < DRAWN + 300; now += 30) {
         keyboard_feed(&keyboard, ' ', (struct arrival){now, now});
@@ -107,7 +107,7 @@ static void test_a_held_paging_key_turns_every_page(void **state UNUSED)
     }
 }
 
-static void test_c2_a_held_key_does_not_answer_the_next_prompt(void **state UNUSED)
+static void test_c2_a_held_key_does_not_answer_the_next_prompt(void **)
 {
     for (int delay = 250; delay <= 700; delay += 50) {
         for (int interval = 20; interval <= 90; interval += 10) {
@@ -119,7 +119,7 @@ static void test_c2_a_held_key_does_not_answer_the_next_prompt(void **state UNUS
     }
 }
 
-static void test_c2_a_key_that_lay_unread_does_not_count(void **state UNUSED)
+static void test_c2_a_key_that_lay_unread_does_not_count(void **)
 {
     struct press press = {'y', {DRAWN + KEY_FRESH_MS - 1, DRAWN + 5000}, true};
     assert_int_equal(key_rule(&open_prompt, &press), KEY_TOO_SOON);
@@ -127,16 +127,16 @@ static void test_c2_a_key_that_lay_unread_does_not_count(void **state UNUSED)
     assert_int_equal(key_rule(&open_prompt, &press), KEY_COUNTS);
 }
 
-static void test_text_leaves_no_key_behind(void **state UNUSED)
+static void test_text_leaves_no_key_behind(void **)
 {
-    struct keyboard keyboard = {0};
+    struct keyboard keyboard = {};
     assert_int_equal(keyboard_feed(&keyboard, 'q', (struct arrival){DRAWN, DRAWN}), BYTE_TYPED);
     keyboard_forget(&keyboard);
     assert_true(keyboard_due(&keyboard) == NEVER);
     assert_int_equal(keyboard.last_byte | keyboard.candidate.key, 0);
 }
 
-static void test_c2_every_key_in_every_state(void **state UNUSED)
+static void test_c2_every_key_in_every_state(void **)
 {
     const int64_t now = DRAWN + 1000;
     const int64_t page_times[] = {DRAWN, now - 399, NEVER};

@@ -23,11 +23,11 @@ static struct origin neighbour(size_t level)
     return origin;
 }
 
-static void test_a_flood_cannot_starve_or_crowd_out_another_client(void **state UNUSED)
+static void test_a_flood_cannot_starve_or_crowd_out_another_client(void **)
 {
     for (size_t level = 1; level <= ORIGIN_LEVELS; level++) {
         struct origin waiting[QUEUE_LIMIT + 2];
-        struct past_turns turns = {0};
+        struct past_turns turns = {};
         flood(waiting, QUEUE_LIMIT + 2, level);
         assert_int_equal(queue_pick_surplus(waiting, QUEUE_LIMIT + 1), QUEUE_LIMIT);
         assert_int_equal(queue_take_turn(&turns, waiting, QUEUE_LIMIT), 0);
@@ -39,17 +39,17 @@ static void test_a_flood_cannot_starve_or_crowd_out_another_client(void **state 
     }
 }
 
-static void test_two_busy_clients_alternate(void **state UNUSED)
+static void test_two_busy_clients_alternate(void **)
 {
     struct origin waiting[4];
-    struct past_turns turns = {0};
+    struct past_turns turns = {};
     flood(waiting, 2, ORIGIN_LEVELS);
     waiting[2] = waiting[3] = neighbour(ORIGIN_CONNECTION);
     for (size_t turn = 0; turn < 3 * (size_t)QUEUE_LIMIT; turn++)
         assert_int_equal(queue_take_turn(&turns, waiting, 4), turn % 2 * 2);
 }
 
-static void test_a_flood_of_lines_is_bounded_and_spares_the_vital_ones(void **state UNUSED)
+static void test_a_flood_of_lines_is_bounded_and_spares_the_vital_ones(void **)
 {
     struct history history;
     history_init(&history);

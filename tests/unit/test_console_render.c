@@ -74,9 +74,9 @@ static void finish(struct fixture *f)
     free(f);
 }
 
-static void test_c6_cues_never_come_from_outside(void **state UNUSED)
+static void test_c6_cues_never_come_from_outside(void **)
 {
-    struct buf out = {0};
+    struct buf out = {};
     words_quote(&out, "it's [y]\\");
     buf_puts(&out, " sudo ");
     words_quote(&out, "password");
@@ -95,7 +95,7 @@ static void test_c6_cues_never_come_from_outside(void **state UNUSED)
     buf_free(&out);
 }
 
-static void test_c1_hosts_that_differ_are_named(void **state UNUSED)
+static void test_c1_hosts_that_differ_are_named(void **)
 {
     struct fixture *f = prepare("'argv':['id','-u'],'privileged':false");
     f->programs[0][0] = (struct program){.path = (char *)"/opt/id", .writable = true};
@@ -115,7 +115,7 @@ static void test_c1_hosts_that_differ_are_named(void **state UNUSED)
     finish(f);
 }
 
-static void test_c1_a_hosts_path_cannot_replace_the_program_asked_for(void **state UNUSED)
+static void test_c1_a_hosts_path_cannot_replace_the_program_asked_for(void **)
 {
     struct fixture *f = prepare("'steps':[{'argv':['rm','x']},{'argv':['later'],'run_as':'db'}]");
     f->programs[0][0].path = (char *)"/usr/bin/true";
@@ -131,7 +131,7 @@ static void test_c1_a_hosts_path_cannot_replace_the_program_asked_for(void **sta
     finish(f);
 }
 
-static void test_c1_file_steps_show_every_field(void **state UNUSED)
+static void test_c1_file_steps_show_every_field(void **)
 {
     struct fixture *f = prepare(
         "'steps':[{'edit':{'path':'/a','old':'1\\n2\\n3\\n4\\n5','new':'1\\n2 \\n3\\n5\\n','mode':'4755',"
@@ -154,7 +154,7 @@ static void test_c1_file_steps_show_every_field(void **state UNUSED)
     finish(f);
 }
 
-static void test_a_secret_warns_for_each_host_off_the_allowlist(void **state UNUSED)
+static void test_a_secret_warns_for_each_host_off_the_allowlist(void **)
 {
     struct fixture *f =
         prepare("'argv':['cat'],'privileged':false,'secret':{'label':'sudo password','fd':true}");
@@ -174,7 +174,7 @@ static void test_a_secret_warns_for_each_host_off_the_allowlist(void **state UNU
 #define INTO_FILE "{'write':{'path':'/a','content':'{{secret}}'}}"
 #define EDIT(old, new) "'steps':[{'edit':{'path':'/a','old':'" old "','new':'" new "'}}]"
 
-static void test_c1_each_field_of_a_request_has_its_row(void **state UNUSED)
+static void test_c1_each_field_of_a_request_has_its_row(void **)
 {
     static const char *const cases[][2] = {
         {ID "'requester':'r'", "name     | (unverified) r\n"},
@@ -229,7 +229,7 @@ static void test_c1_each_field_of_a_request_has_its_row(void **state UNUSED)
     }
 }
 
-static void test_c1_what_the_hosts_said_has_its_rows(void **state UNUSED)
+static void test_c1_what_the_hosts_said_has_its_rows(void **)
 {
     struct fixture *f = prepare("'pipeline':[['id'],['/bin/cat']]");
     for (size_t i = 0; i < HOSTS; i++) {
@@ -249,7 +249,7 @@ static void test_c1_what_the_hosts_said_has_its_rows(void **state UNUSED)
     finish(f);
 }
 
-static void test_c12_a_root_login_is_named_in_place_of_sudo(void **state UNUSED)
+static void test_c12_a_root_login_is_named_in_place_of_sudo(void **)
 {
     struct fixture *f = prepare("'argv':['id']");
     f->prompt.host_count = 1;
@@ -259,7 +259,7 @@ static void test_c12_a_root_login_is_named_in_place_of_sudo(void **state UNUSED)
     finish(f);
 }
 
-static void test_the_prompt_says_why_it_offers_no_grant(void **state UNUSED)
+static void test_the_prompt_says_why_it_offers_no_grant(void **)
 {
     static const struct {
         size_t hosts;
@@ -283,7 +283,7 @@ static void test_the_prompt_says_why_it_offers_no_grant(void **state UNUSED)
     }
 }
 
-static void test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_secret_too(void **state UNUSED)
+static void test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_secret_too(void **)
 {
     for (size_t hosts = 1; hosts < HOSTS; hosts++) {
         for (int with_file = 0; with_file < 2; with_file++) {
@@ -305,7 +305,7 @@ static void test_c14_a_listed_command_does_not_vouch_for_a_file_that_gets_the_se
     }
 }
 
-static void test_c1_other_scripts_are_escaped_and_also_shown_as_they_read(void **state UNUSED)
+static void test_c1_other_scripts_are_escaped_and_also_shown_as_they_read(void **)
 {
     struct fixture *f =
         prepare("'steps':[{'argv':['rm','p\u0430ss']},{'edit':{'path':'/a','old':'a','new':'\\na'}}]");
@@ -318,7 +318,7 @@ static void test_c1_other_scripts_are_escaped_and_also_shown_as_they_read(void *
     finish(f);
 }
 
-static void test_c1_a_long_command_wraps_between_escapes_and_loses_nothing(void **state UNUSED)
+static void test_c1_a_long_command_wraps_between_escapes_and_loses_nothing(void **)
 {
     /* The narrowest sheet has room for 11 characters and the backslash. */
     static const char *const cases[][3] = {
@@ -328,10 +328,10 @@ static void test_c1_a_long_command_wraps_between_escapes_and_loses_nothing(void 
         {"ab\\U0001f600c", "ab\\", "\\U0001f600c"}, {"\\U12 abcdefgh", "\\U12 \\", "abcdefgh"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct sheet sheet = {0};
-        struct buf text = {0};
+        struct sheet sheet = {};
+        struct buf text = {};
         buf_puts(&text, cases[i][0]);
-        sheet_exact(&sheet, (struct pen){0}, &text);
+        sheet_exact(&sheet, (struct pen){}, &text);
         assert_int_equal(sheet.count, 2);
         assert_string_equal(sheet_row(&sheet, 0) + strlen("           "), cases[i][1]);
         assert_string_equal(strstr(sheet_row(&sheet, 1), " > ") + strlen(" > "), cases[i][2]);
@@ -343,7 +343,7 @@ static void test_c1_a_long_command_wraps_between_escapes_and_loses_nothing(void 
 /* Checks the panel's size, notes which of the numbered lines it holds, and returns whether it offers y. */
 static bool look_at(const struct view *view, const struct look *look, bool *seen)
 {
-    struct console_status status = {0};
+    struct console_status status = {};
     struct sheet panel = view_panel(view, look, &(struct surroundings){"tmux", &status, 64, 60, false});
     assert_in_range(panel.count, 1, look->rows - 1);
     bool offered = false;
@@ -364,12 +364,12 @@ static unsigned pick(unsigned *seed, unsigned count)
     return (*seed >> 16) % count;
 }
 
-static void test_c1_y_waits_for_every_row_through_any_paging_and_resizing(void **state UNUSED)
+static void test_c1_y_waits_for_every_row_through_any_paging_and_resizing(void **)
 {
     enum {
         WORDS = 240
     };
-    struct buf fields = {0};
+    struct buf fields = {};
     buf_puts(&fields, "'argv':['cat'],'privileged':false,'reason':'\u6f22\u5b57 [y]','stdin':'");
     for (int i = 0; i < WORDS; i++)
         buf_printf(&fields, "#%d%s", i, i % 17 < 3 ? "\\n" : " ");
@@ -378,8 +378,8 @@ static void test_c1_y_waits_for_every_row_through_any_paging_and_resizing(void *
     render(f);
     for (unsigned round = 0, seed = 1; round < 300; round++) {
         struct view view = {.subject = &f->subject};
-        struct look look = {0};
-        bool seen[WORDS] = {0};
+        struct look look = {};
+        bool seen[WORDS] = {};
         for (unsigned action = 0, offered = false; !offered; action = pick(&seed, 6)) {
             if (action == 0) {
                 look =
@@ -403,13 +403,13 @@ static void test_c1_y_waits_for_every_row_through_any_paging_and_resizing(void *
     finish(f);
 }
 
-static void test_the_largest_requests_render_whole(void **state UNUSED)
+static void test_the_largest_requests_render_whole(void **)
 {
     enum {
         LINES = 160000,
         MANY = 4096
     };
-    struct buf fields = {0};
+    struct buf fields = {};
     buf_puts(&fields, "'steps':[{'edit':{'path':'/a'");
     for (int side = 0; side < 2; side++) {
         buf_puts(&fields, side ? ",'new':'" : ",'old':'");
@@ -419,7 +419,7 @@ static void test_the_largest_requests_render_whole(void **state UNUSED)
     }
     buf_puts(&fields, "}}]");
     struct fixture *f = prepare(fields.data);
-    struct strlist names = {0};
+    struct strlist names = {};
     struct prompt_host *hosts = xcalloc(MANY, sizeof(*hosts));
     for (size_t i = 0; i < MANY; i++) {
         strlist_adopt(&names, xasprintf("n%04zu", i));

@@ -123,7 +123,7 @@ static unsigned right_verdicts(unsigned traits, unsigned facts, enum consent_kin
            only_if((by_key || by_grant) && !makes_grant, VERDICT_RUN);
 }
 
-static void test_g1_g7_every_combination_gets_a_right_verdict(void **state UNUSED)
+static void test_g1_g7_every_combination_gets_a_right_verdict(void **)
 {
     unsigned seen = 0;
     for (size_t i = 0; i < COUNT_OF(samples); i++) {
@@ -142,7 +142,7 @@ static void test_g1_g7_every_combination_gets_a_right_verdict(void **state UNUSE
     assert_int_equal(seen, (2U << REFUSED_NO_SECRET) - 1);
 }
 
-static void test_c4_a_host_says_eligible_only_where_a_grant_can_hold(void **state UNUSED)
+static void test_c4_a_host_says_eligible_only_where_a_grant_can_hold(void **)
 {
     for (unsigned facts = 0; facts < GRANTED; facts++) {
         struct rules rules = rules_of(facts);
@@ -150,7 +150,7 @@ static void test_c4_a_host_says_eligible_only_where_a_grant_can_hold(void **stat
     }
 }
 
-static void test_each_refusal_has_its_own_words(void **state UNUSED)
+static void test_each_refusal_has_its_own_words(void **)
 {
     static const char *const words[] = {
         [REFUSED_NOT_A_COMMAND] = "exec",   [REFUSED_REPEAT] = "already run",

@@ -31,7 +31,7 @@ static void assert_unwrapped(const char *asked, const char *expected)
     assert_string_equal(question, expected);
 }
 
-static void test_c5_only_the_password_question_of_sudo_rs_counts_as_sudos_own(void **state UNUSED)
+static void test_c5_only_the_password_question_of_sudo_rs_counts_as_sudos_own(void **)
 {
     assert_unwrapped("[sudo: [sudo] password for ops:] Password: ", SUDO_PROMPT_START "ops:");
     assert_unwrapped("[sudo: [sudo] password for ops:] STRESS Password: ", "STRESS Password: ");
@@ -40,7 +40,7 @@ static void test_c5_only_the_password_question_of_sudo_rs_counts_as_sudos_own(vo
     assert_unwrapped("[otp:] Password: ", "[otp:] Password: ");
 }
 
-static void test_c13_a_refusal_of_sudo_rs_is_not_started(void **state UNUSED)
+static void test_c13_a_refusal_of_sudo_rs_is_not_started(void **)
 {
     assert_int_equal(judged(0, "sudo: I'm sorry ops. I'm afraid I can't do that\n"), FINDING_REFUSED);
     assert_int_equal(judged(99, "sudo: you are not allowed to set the following environment variables: A\n"),
@@ -53,14 +53,14 @@ static void test_c13_a_refusal_of_sudo_rs_is_not_started(void **state UNUSED)
         escalation_exec_failed(&plan, 1, "sudo: cannot execute '/bin/y': No such file or directory\n"));
 }
 
-static void test_c13_under_sudo_rs_a_command_that_speaks_of_sudo_still_ran(void **state UNUSED)
+static void test_c13_under_sudo_rs_a_command_that_speaks_of_sudo_still_ran(void **)
 {
     assert_int_equal(judged(179, "ops is not in the sudoers file.\n"), FINDING_RAN);
     assert_int_equal(judged(179, "sudo: a password is required\n"), FINDING_RAN);
     assert_int_equal(judged(179, "sudo: user 'nobody-here' not found\n"), FINDING_RAN);
 }
 
-static void test_c13_either_env_tells_of_a_folder_that_it_cannot_enter(void **state UNUSED)
+static void test_c13_either_env_tells_of_a_folder_that_it_cannot_enter(void **)
 {
     const struct plan wrapped = {.via = VIA_SUDO, .env_enters_cwd = true};
     assert_true(

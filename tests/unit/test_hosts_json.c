@@ -13,14 +13,14 @@
 /* The cases are written with ' for ", to stay readable. */
 static struct buf quoted(const char *text)
 {
-    struct buf json = {0};
+    struct buf json = {};
     buf_puts(&json, "");
     for (; *text; text++)
         buf_putc(&json, *text == '\'' ? '"' : *text);
     return json;
 }
 
-static void test_hand_written_forms_read_as_the_clean_file(UNUSED void **state)
+static void test_hand_written_forms_read_as_the_clean_file(void **)
 {
     static const char *const forms[] = {
         "{'policy': {'no_shell': true}}",
@@ -35,7 +35,7 @@ static void test_hand_written_forms_read_as_the_clean_file(UNUSED void **state)
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         struct buf text = quoted(forms[i]);
         struct problem problem;
-        struct policy policy = {0};
+        struct policy policy = {};
         json_object *document = document_parse(text.data, text.len, &problem);
         struct hostsdb *db = hostsdb_parse(text.data, text.len, &problem);
         if (!db || !policy_from_document(document, &policy, &problem))
@@ -47,7 +47,7 @@ static void test_hand_written_forms_read_as_the_clean_file(UNUSED void **state)
     }
 }
 
-static void test_c4_doubtful_files_are_refused_with_their_cause(UNUSED void **state)
+static void test_c4_doubtful_files_are_refused_with_their_cause(void **)
 {
     static const char *const cases[][2] = {
         {"", "expected one JSON object"},
@@ -92,7 +92,7 @@ static void test_c4_doubtful_files_are_refused_with_their_cause(UNUSED void **st
     }
 }
 
-static void test_an_entry_is_found_under_any_spelling(UNUSED void **state)
+static void test_an_entry_is_found_under_any_spelling(void **)
 {
     struct buf text =
         quoted("{'hosts': {'Db1': {'port': 1}, 'root@db1': {'port': 2, 'transport': 'openssh'}}}");
@@ -106,7 +106,7 @@ static void test_an_entry_is_found_under_any_spelling(UNUSED void **state)
     buf_free(&text);
 }
 
-static void test_a_description_may_hold_anything_and_is_kept_escaped(UNUSED void **state)
+static void test_a_description_may_hold_anything_and_is_kept_escaped(void **)
 {
     struct buf text =
         quoted("{'hosts': {'a': {'description': '\\u26a0\\ufe0f old\\n\\u001b[2J', 'os': ''}}}");
@@ -119,7 +119,7 @@ static void test_a_description_may_hold_anything_and_is_kept_escaped(UNUSED void
     buf_free(&text);
 }
 
-static void test_editing_eligibility_changes_nothing_else(UNUSED void **state)
+static void test_editing_eligibility_changes_nothing_else(void **)
 {
     static const char *const cases[][2] = {
         {"{}", "{'policy': {'unattended_eligible': true}}"},
@@ -136,7 +136,7 @@ static void test_editing_eligibility_changes_nothing_else(UNUSED void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct buf before = quoted(cases[i][0]);
         struct buf wanted = quoted(cases[i][1]);
-        struct buf after = {0};
+        struct buf after = {};
         struct problem problem;
         assert_true(policy_edit(&before, true, &after, &problem));
         assert_string_equal(after.data, wanted.data);

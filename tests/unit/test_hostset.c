@@ -26,7 +26,7 @@ static struct hostsdb *parse(const char *text)
 static bool expand_in(const char *file, const char *text, struct strlist *names, struct problem *problem)
 {
     struct hostsdb *db = parse(file);
-    struct strlist texts = {0};
+    struct strlist texts = {};
     strlist_add(&texts, text);
     bool good = hostset_expand(db, &texts, names, problem);
     strlist_free(&texts);
@@ -34,7 +34,7 @@ static bool expand_in(const char *file, const char *text, struct strlist *names,
     return good;
 }
 
-static void test_names_have_one_key_for_all_spellings(UNUSED void **state)
+static void test_names_have_one_key_for_all_spellings(void **)
 {
     static const char *const cases[][2] = {
         {"MyBox.", "mybox"},
@@ -54,7 +54,7 @@ static void test_names_have_one_key_for_all_spellings(UNUSED void **state)
     }
 }
 
-static void test_names_that_ssh_or_a_shell_could_misread_are_refused(UNUSED void **state)
+static void test_names_that_ssh_or_a_shell_could_misread_are_refused(void **)
 {
     static const char *const names[] = {"",
                                         "-oProxyCommand=x",
@@ -87,7 +87,7 @@ static void test_names_that_ssh_or_a_shell_could_misread_are_refused(UNUSED void
     }
 }
 
-static void test_sets_expand(UNUSED void **state)
+static void test_sets_expand(void **)
 {
     static const char *const cases[][2] = {
         {"web[08-10,25]", "web08 web09 web10 web25"},
@@ -107,9 +107,9 @@ static void test_sets_expand(UNUSED void **state)
         {"n[1-5000],!n[2-5000]", "n1"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct strlist names = {0};
+        struct strlist names = {};
         struct problem problem;
-        struct buf joined = {0};
+        struct buf joined = {};
         assert_true(expand_in(database, cases[i][0], &names, &problem));
         for (size_t j = 0; j < names.count; j++)
             buf_printf(&joined, "%s%s", j > 0 ? " " : "", names.items[j]);
@@ -119,7 +119,7 @@ static void test_sets_expand(UNUSED void **state)
     }
 }
 
-static void test_bad_sets_are_refused_by_name(UNUSED void **state)
+static void test_bad_sets_are_refused_by_name(void **)
 {
     static const char *const cases[][2] = {
         {"@nope", "unknown group @nope"},
@@ -143,7 +143,7 @@ static void test_bad_sets_are_refused_by_name(UNUSED void **state)
         {"a,,b", "empty name"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct strlist names = {0};
+        struct strlist names = {};
         struct problem problem;
         assert_false(expand_in(database, cases[i][0], &names, &problem));
         if (!strstr(problem.text, cases[i][1]))
@@ -153,14 +153,14 @@ static void test_bad_sets_are_refused_by_name(UNUSED void **state)
 }
 
 /* Walking every path would take 2 to the 90th steps. */
-static void test_a_group_is_expanded_once_however_often_it_is_named(UNUSED void **state)
+static void test_a_group_is_expanded_once_however_often_it_is_named(void **)
 {
-    struct buf file = {0};
+    struct buf file = {};
     buf_puts(&file, "{\"groups\": {\"g0\": [\"a\"]");
     for (int i = 0; i < 200; i++)
         buf_printf(&file, ", \"g%d\": [\"@g%d\", \"@g%d\"]", i + 1, i, i);
     buf_puts(&file, "}}");
-    struct strlist names = {0};
+    struct strlist names = {};
     struct problem problem;
     assert_true(expand_in(file.data, "@g90", &names, &problem));
     assert_int_equal(names.count, 1);
@@ -170,13 +170,13 @@ static void test_a_group_is_expanded_once_however_often_it_is_named(UNUSED void 
     buf_free(&file);
 }
 
-static void test_folding_gives_the_short_form(UNUSED void **state)
+static void test_folding_gives_the_short_form(void **)
 {
     static const char *const sets[] = {
         "web[01-20,25],db1", "r[1-4]n[01-32].dc1", "n[1-4096]", "ops@vm:[2201-2203]",
         "[::1]:22,[::2]:22", "n[1,01,001]",        "a,b"};
     for (size_t i = 0; i < COUNT_OF(sets); i++) {
-        struct strlist names = {0};
+        struct strlist names = {};
         struct problem problem;
         assert_true(expand_in("{}", sets[i], &names, &problem));
         char *folded = hostset_fold(&names);
@@ -189,7 +189,7 @@ static void test_folding_gives_the_short_form(UNUSED void **state)
 static char *random_name(unsigned *seed)
 {
     static const char *const words[] = {"", "n", "n", "r-", "x."};
-    struct buf name = {0};
+    struct buf name = {};
     buf_puts(&name, rand_r(seed) % 8 == 0 ? "u1@" : "");
     if (rand_r(seed) % 16 == 0) {
         buf_printf(&name, "[2001:db8::%d]", rand_r(seed) % 12);
@@ -211,12 +211,12 @@ static int compare(const void *one, const void *other)
     return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-static void test_expanding_a_folded_set_gives_the_same_set(UNUSED void **state)
+static void test_expanding_a_folded_set_gives_the_same_set(void **)
 {
     for (unsigned round = 0; round < 300; round++) {
         unsigned seed = round;
-        struct strlist names = {0};
-        struct strlist again = {0};
+        struct strlist names = {};
+        struct strlist again = {};
         struct problem problem;
         for (int count = round == 0 ? HOSTSET_LIMIT : 1 + rand_r(&seed) % 200; count > 0; count--)
             strlist_adopt(&names, random_name(&seed));

@@ -19,10 +19,10 @@ static void assert_read(const char *json, const char *expected)
     }
 }
 
-static void test_c1_every_escaped_pair_of_every_plane_keeps_its_character(void **state UNUSED)
+static void test_c1_every_escaped_pair_of_every_plane_keeps_its_character(void **)
 {
     for (unsigned high = 0; high < 0x400; high++) {
-        struct buf json = {0}, expected = {0};
+        struct buf json = {}, expected = {};
         buf_puts(&json, "{\"a\":\"");
         for (unsigned low = 0; low < 0x400; low++) {
             uint8_t character[4];
@@ -36,9 +36,9 @@ static void test_c1_every_escaped_pair_of_every_plane_keeps_its_character(void *
     }
 }
 
-static void test_every_escape_of_the_basic_plane_keeps_its_character(void **state UNUSED)
+static void test_every_escape_of_the_basic_plane_keeps_its_character(void **)
 {
-    struct buf json = {0}, expected = {0};
+    struct buf json = {}, expected = {};
     buf_puts(&json, "{\"a\":\"");
     for (unsigned code = 1; code <= 0xFFFF; code = code == 0xD7FF ? 0xE000 : code + 1) {
         uint8_t character[3];
@@ -51,7 +51,7 @@ static void test_every_escape_of_the_basic_plane_keeps_its_character(void **stat
     buf_free(&expected);
 }
 
-static void test_what_only_looks_like_a_pair_is_left_alone(void **state UNUSED)
+static void test_what_only_looks_like_a_pair_is_left_alone(void **)
 {
     assert_read("{\"a\":\"\\\\ud836\\\\udc00\"}", "\\ud836\\udc00");
     assert_read("{\"a\":\"\\\\ud836\\udc00\"}", "\\ud836\uFFFD");
@@ -59,7 +59,7 @@ static void test_what_only_looks_like_a_pair_is_left_alone(void **state UNUSED)
     assert_read("{\"a\":\"\\ud836\\ud836\\udc00\\u0041\"}", "\uFFFD\U0001D800A");
 }
 
-static void test_a_fault_after_a_pair_is_found_at_the_senders_byte(void **state UNUSED)
+static void test_a_fault_after_a_pair_is_found_at_the_senders_byte(void **)
 {
     const char *with_pair = "{\"a\":\"\\ud836\\udc00\",?}", *without = "{\"a\":\"123456789012\",?}";
     struct problem one, other;
@@ -68,11 +68,11 @@ static void test_a_fault_after_a_pair_is_found_at_the_senders_byte(void **state 
     assert_string_equal(one.text, other.text);
 }
 
-static void test_a_nul_does_not_cut_a_key_short(void **state UNUSED)
+static void test_a_nul_does_not_cut_a_key_short(void **)
 {
     assert_read("{\"a\":\"kept\",\"a\\u0000\":\"other\",\"a\\u0000\\\",\\u0000\" : 1}", "kept");
     const char *json = "{\"a\":[\"\\u0000\\\":\" ,\"\\u0000\"],\"b\\u0000\":\"\\u0000\"}";
-    json_object *object = js_parse(json, strlen(json), &(struct problem){0});
+    json_object *object = js_parse(json, strlen(json), &(struct problem){});
     assert_string_equal(js_print(object, NULL),
                         "{\"a\":[\"\\u0000\\\":\",\"\\u0000\"],\"b\\\\u0000\":\"\\u0000\"}");
     json_object_put(object);

@@ -102,7 +102,7 @@ static void finish(struct run *run)
 static void test_bytes_pass_both_ways_and_the_end_comes_last(void **state)
 {
     struct run *run = *state;
-    struct buf sent = {0};
+    struct buf sent = {};
     for (unsigned i = 0; sent.len < 4 * MIB; i++)
         buf_printf(&sent, "%u\n", i);
     start(run, "/bin/sh", "cat; seq 5000 >&2; exit 3");
@@ -194,7 +194,7 @@ static void test_turns_come_in_order_and_a_few_at_a_time(void **state)
     turns_free(turns);
 }
 
-static void stop_loop(void *base, bool granted UNUSED)
+static void stop_loop(void *base, bool)
 {
     event_base_loopbreak(base);
 }

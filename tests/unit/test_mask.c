@@ -20,7 +20,7 @@ static size_t random_below(size_t limit)
 
 static struct mask *mask_of(const char *text)
 {
-    struct secret secret = {0};
+    struct secret secret = {};
     assert_true(secret_add(&secret, text, strlen(text)));
     return mask_new(&secret);
 }
@@ -29,7 +29,7 @@ static struct mask *mask_of(const char *text)
 static char *masked(const char *secret, const char *text, size_t most)
 {
     struct mask *mask = mask_of(secret);
-    struct buf out = {0};
+    struct buf out = {};
     for (size_t left = strlen(text), chunk = 0; left > 0; text += chunk, left -= chunk) {
         chunk = most ? 1 + random_below(MIN(most, left)) : left;
         mask_feed(mask, text, chunk, &out);
@@ -39,7 +39,7 @@ static char *masked(const char *secret, const char *text, size_t most)
     return buf_take(&out);
 }
 
-static void test_each_encoding_is_masked(UNUSED void **state)
+static void test_each_encoding_is_masked(void **)
 {
     static const char *const cases[][3] = {
         {"hunter2", "a hunter2, hunter2hunter2", "a [secret], [secret][secret]"},
@@ -61,10 +61,10 @@ static void test_each_encoding_is_masked(UNUSED void **state)
     }
 }
 
-static void test_only_a_possible_start_is_held_back(UNUSED void **state)
+static void test_only_a_possible_start_is_held_back(void **)
 {
     struct mask *mask = mask_of("hunter2");
-    struct buf out = {0};
+    struct buf out = {};
     mask_feed(mask, "Password: hun", 13, &out);
     assert_string_equal(buf_text(&out), "Password: ");
     mask_feed(mask, "gry\n", 4, &out);
@@ -80,11 +80,11 @@ static void add_random(struct buf *out, const char *alphabet, size_t count)
 }
 
 /* A small alphabet, so that near misses and overlaps are common. */
-static void test_chunking_changes_nothing_and_no_copy_survives(UNUSED void **state)
+static void test_chunking_changes_nothing_and_no_copy_survives(void **)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        struct buf secret = {0};
-        struct buf text = {0};
+        struct buf secret = {};
+        struct buf text = {};
         add_random(&secret, "ab6%1 ", 1 + random_below(5));
         for (int part = 0; part < 4; part++) {
             add_random(&text, "ab6%12 +\nYWF", random_below(30));
@@ -102,12 +102,12 @@ static void test_chunking_changes_nothing_and_no_copy_survives(UNUSED void **sta
 }
 
 /* What is left is the text around it, and at most one character on each side that it shares with that. */
-static void test_base64_and_hex_are_masked_at_any_offset_and_length(UNUSED void **state)
+static void test_base64_and_hex_are_masked_at_any_offset_and_length(void **)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        struct buf secret = {0};
-        struct buf plain = {0};
-        struct buf text = {0};
+        struct buf secret = {};
+        struct buf plain = {};
+        struct buf text = {};
         size_t around = random_below(7);
         add_random(&secret, "abcxyz019?>~ \t\xc3\xa9", round == 0 ? SECRET_LIMIT : 6 + random_below(40));
         buf_printf(&plain, "%.*s%s\n", (int)around, "USER::", secret.data);

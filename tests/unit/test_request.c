@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-static void test_each_refusal_names_its_cause(void **state UNUSED)
+static void test_each_refusal_names_its_cause(void **)
 {
     static const char *const cases[][2] = {
         {"{'argv':['id']}", "\"time\" is missing"},
@@ -89,7 +89,7 @@ static void test_each_refusal_names_its_cause(void **state UNUSED)
     }
 }
 
-static void test_empty_and_null_fields_count_as_absent(void **state UNUSED)
+static void test_empty_and_null_fields_count_as_absent(void **)
 {
     struct request *request =
         accepted("'argv':['id'],'pipeline':[],'host':'','env':{},'reason':'','cwd':null,'version':[1]");
@@ -103,7 +103,7 @@ static void test_empty_and_null_fields_count_as_absent(void **state UNUSED)
     request_free(request);
 }
 
-static void test_steps_inherit_the_requests_settings(void **state UNUSED)
+static void test_steps_inherit_the_requests_settings(void **)
 {
     struct request *request =
         accepted("'run_as':'www','cwd':'/srv','env':{'TZ':'UTC','LANG':'C'},'steps':["
@@ -118,7 +118,7 @@ static void test_steps_inherit_the_requests_settings(void **state UNUSED)
     request_free(request);
 }
 
-static void test_c8_only_plain_unprivileged_requests_are_grantable(void **state UNUSED)
+static void test_c8_only_plain_unprivileged_requests_are_grantable(void **)
 {
     static const char *const requests[] = {
         "'privileged':false,'argv':['id']",
@@ -133,7 +133,7 @@ static void test_c8_only_plain_unprivileged_requests_are_grantable(void **state 
     }
 }
 
-static void test_the_secret_goes_to_the_marker_and_no_text_goes_to_the_log(void **state UNUSED)
+static void test_the_secret_goes_to_the_marker_and_no_text_goes_to_the_log(void **)
 {
     struct request *request = accepted("'secret':{'label':'l'},'steps':[{'write':{'path':'/a','content':"
                                        "'private={{secret}}'}},{'argv':['reload'],'stdin':'private'}]");
@@ -146,7 +146,7 @@ static void test_the_secret_goes_to_the_marker_and_no_text_goes_to_the_log(void 
     request_free(request);
 }
 
-static void test_inline_code_and_literal_shell_words_are_noticed(void **state UNUSED)
+static void test_inline_code_and_literal_shell_words_are_noticed(void **)
 {
     static const char *const cases[][3] = {
         {"'argv':['bash','-lc','ls *']", "bash", NULL},
@@ -176,7 +176,7 @@ static void test_inline_code_and_literal_shell_words_are_noticed(void **state UN
     }
 }
 
-static void test_sigpipe_fails_only_the_last_stage(void **state UNUSED)
+static void test_sigpipe_fails_only_the_last_stage(void **)
 {
     assert_int_equal(pipeline_exit_code((struct stage_end[]){{141, 13}, {0, 0}}, 2), 0);
     assert_int_equal(pipeline_exit_code((struct stage_end[]){{0, 0}, {141, 13}}, 2), 141);
@@ -190,7 +190,7 @@ static bool is_fresh(struct freshness *freshness, const char *id, time_t time, t
                            &problem);
 }
 
-static void test_c3_a_request_is_never_fresh_twice(void **state UNUSED)
+static void test_c3_a_request_is_never_fresh_twice(void **)
 {
     enum {
         MOST_IDS = 160
@@ -202,7 +202,7 @@ static void test_c3_a_request_is_never_fresh_twice(void **state UNUSED)
     assert_false(is_fresh(freshness, "late", 1000, 1061));
     assert_false(is_fresh(freshness, "early", 2061, 2000));
     assert_true(
-        freshness_check(freshness, &(struct request_fields){.id = "ping"}, 2000, &(struct problem){0}));
+        freshness_check(freshness, &(struct request_fields){.id = "ping"}, 2000, &(struct problem){}));
     assert_true(is_fresh(freshness, "victim", 2060, 2000));
     /* A flood cannot push an id out while its time would still pass: it is turned away first. */
     int taken = 0;

@@ -30,13 +30,13 @@ static char *store(const char *name, const void *data, size_t length)
     return path;
 }
 
-static void test_a_result_of_version_1_is_replayed(void **state UNUSED)
+static void test_a_result_of_version_1_is_replayed(void **)
 {
     char *path = store("97e6c6c493d18c1a4b59b9c0326d4068.v1", result_v1, sizeof(result_v1) - 1);
     struct spool *spool = spool_new();
     struct evbuffer *frames = evbuffer_new();
     struct problem problem;
-    struct frame frame = {0};
+    struct frame frame = {};
     assert_true(spool_replay(spool, &(struct attach){GATE, TOKEN}, 7, frames));
 
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
@@ -44,14 +44,14 @@ static void test_a_result_of_version_1_is_replayed(void **state UNUSED)
     assert_memory_equal(frame.payload, "hello\n", 6);
     frame_drain(frames, &frame);
 
-    struct step_end end = {0};
+    struct step_end end = {};
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
     assert_true(frame.type == FRAME_STEP_END && step_end_read(&frame, &end, &problem));
     assert_int_equal(end.stages[0].exit_code, 3);
     step_end_free(&end);
     frame_drain(frames, &frame);
 
-    struct result result = {0};
+    struct result result = {};
     assert_int_equal(frame_peek(frames, KIB, &frame), FRAME_READY);
     assert_true(frame.type == FRAME_RESULT && result_read(&frame, &result, &problem));
     assert_int_equal(result.outcome, OUTCOME_OK);
@@ -62,7 +62,7 @@ static void test_a_result_of_version_1_is_replayed(void **state UNUSED)
     free(path);
 }
 
-static void test_c13_a_history_of_version_1_tells_what_started(void **state UNUSED)
+static void test_c13_a_history_of_version_1_tells_what_started(void **)
 {
     const struct {
         uint64_t count;

@@ -25,7 +25,7 @@ static bool parse(const char *text, struct settings *settings)
     return settings_parse(text, strlen(text), settings, &problem);
 }
 
-static void test_settings_are_read(UNUSED void **state)
+static void test_settings_are_read(void **)
 {
     struct settings settings;
     assert_true(parse(LEAST
@@ -64,7 +64,7 @@ static void test_settings_are_read(UNUSED void **state)
     }
 }
 
-static void test_incomplete_settings_are_refused(UNUSED void **state)
+static void test_incomplete_settings_are_refused(void **)
 {
     const char *const cases[] = {"", "hostname a\nuser b\n", LEAST "port 65536\n",
                                  "hostname \nuser b\nport 1"};
@@ -75,7 +75,7 @@ static void test_incomplete_settings_are_refused(UNUSED void **state)
     }
 }
 
-static void test_tokens_are_expanded(UNUSED void **state)
+static void test_tokens_are_expanded(void **)
 {
     static const char *const cases[][2] = {
         {"~/%h-%p-%r-%n-%k-%u-%%h", "/home/op/Web.example-2222-ops-web-web-op-%h"},
@@ -139,7 +139,7 @@ static void ask_ssh_keygen(const struct buf *text, const char *name, size_t coun
         _exit(127);
     }
     assert_int_equal(waitpid(pid, NULL, 0), pid);
-    struct buf found = {0};
+    struct buf found = {};
     lseek(output, 0, SEEK_SET);
     assert_true(read_all(output, MIB, &found));
     for (char *rest = found.data; rest;) {
@@ -152,17 +152,17 @@ static void ask_ssh_keygen(const struct buf *text, const char *name, size_t coun
     close(output);
 }
 
-static void test_c11_known_hosts_matches_the_lines_that_openssh_matches(UNUSED void **state)
+static void test_c11_known_hosts_matches_the_lines_that_openssh_matches(void **)
 {
     const char *const names[] = {"a", "b", "ab", "aab", "a.b", "[a]:2", "[a]:22", "abab.ba"};
     uint32_t seed = 11;
     for (size_t round = 0; round < 3 * COUNT_OF(names); round++) {
         const char *name = names[round % COUNT_OF(names)];
-        struct buf text = {0};
+        struct buf text = {};
         for (int line = 0; line < 400; line++)
             add_random_line(&text, &seed);
-        struct known_host known = {0};
-        size_t expected[2] = {0};
+        struct known_host known = {};
+        size_t expected[2] = {};
         known_host_scan(&known, name, text.data, text.len);
         ask_ssh_keygen(&text, name, expected);
         assert_true(expected[0] > 0);
@@ -173,13 +173,13 @@ static void test_c11_known_hosts_matches_the_lines_that_openssh_matches(UNUSED v
     }
 }
 
-static void test_c11_a_revocation_wins_and_an_unreadable_one_is_left_to_openssh(UNUSED void **state)
+static void test_c11_a_revocation_wins_and_an_unreadable_one_is_left_to_openssh(void **)
 {
     static const char plain[] = "web " KEY "\n";
     static const char revoked[] = "@revoked w* " KEY;
     static const char unreadable[] = "@revoked web ssh-future AAAA";
     struct problem problem;
-    struct known_host known = {0};
+    struct known_host known = {};
     known_host_scan(&known, "web", plain, strlen(plain));
     assert_true(known_host_accepts(&known, known.trusted.keys[0], &problem));
     known_host_scan(&known, "web", revoked, strlen(revoked));
@@ -188,7 +188,7 @@ static void test_c11_a_revocation_wins_and_an_unreadable_one_is_left_to_openssh(
     known_host_scan(&known, "web", unreadable, strlen(unreadable));
     assert_true(known.needs_openssh);
 
-    struct buf list = {0};
+    struct buf list = {};
     known_host_algorithms(&known, "ssh-ed25519-cert-v01@openssh.com,rsa-sha2-512,ssh-ed25519", &list);
     assert_string_equal(list.data, "ssh-ed25519,rsa-sha2-512");
     buf_free(&list);
@@ -205,7 +205,7 @@ static void put_string(struct buf *out, const char *data, size_t length)
 /* A lower-case letter stands for a key, and its capital for that key's certificate. */
 static struct buf blob_of(char letter)
 {
-    struct buf blob = {0};
+    struct buf blob = {};
     const char *type = letter >= 'a' ? "ssh-ed25519" : "ssh-ed25519-cert-v01@openssh.com";
     put_string(&blob, type, strlen(type));
     if (letter < 'a')
@@ -218,7 +218,7 @@ static struct buf blob_of(char letter)
 
 static struct buf message_of(const char *head, size_t head_length, const char *letters)
 {
-    struct buf message = {0};
+    struct buf message = {};
     buf_add(&message, head, head_length);
     for (; *letters; letters++) {
         struct buf blob = blob_of(*letters);
@@ -242,13 +242,13 @@ static void assert_same_and_free(struct buf *actual, struct buf expected)
     buf_free(&expected);
 }
 
-static void test_agent_keys_are_offered_in_the_order_of_ssh(UNUSED void **state)
+static void test_agent_keys_are_offered_in_the_order_of_ssh(void **)
 {
     struct buf publics[] = {blob_of('c'), blob_of('z')};
     struct buf certificates[] = {blob_of('B'), blob_of('Z')};
     struct identities identities = {.publics = {publics, 2}, .certificates = {certificates, 2}};
     struct buf listing = listing_of("abc");
-    struct buf out = {0};
+    struct buf out = {};
     identities_choose(&identities, &listing, &out);
     assert_same_and_free(&out, listing_of("Bcab"));
     identities.only = true;
@@ -272,9 +272,9 @@ static void test_agent_keys_are_offered_in_the_order_of_ssh(UNUSED void **state)
     buf_free(&out);
 }
 
-static void test_complaints_of_ssh_are_told_apart_and_stay_text(UNUSED void **state)
+static void test_complaints_of_ssh_are_told_apart_and_stay_text(void **)
 {
-    struct buf out = {0};
+    struct buf out = {};
     assert_int_equal(openssh_explain(&out, "Host key for j has changed\r\nHost key verification failed.\r\n"),
                      OUTCOME_HOST_KEY);
     assert_non_null(strstr(out.data, "(Host key for j has changed)"));
@@ -286,7 +286,7 @@ static void test_complaints_of_ssh_are_told_apart_and_stay_text(UNUSED void **st
 }
 
 /* As OpenSSH 9.2 and 10.5 word it. */
-static void test_a_server_that_hung_up_unheard_is_told_from_a_refused_login(UNUSED void **state)
+static void test_a_server_that_hung_up_unheard_is_told_from_a_refused_login(void **)
 {
 #define ORIGIN "kex.c:kex_exchange_identification():1325 (bin=/usr/bin/ssh, pid=7): "
 #define GREETED "debug1: " ORIGIN "Local version string SSH-2.0-OpenSSH_10.5\r\n"
@@ -296,17 +296,17 @@ static void test_a_server_that_hung_up_unheard_is_told_from_a_refused_login(UNUS
     assert_false(openssh_was_shed(GREETED CLOSED));
     assert_false(openssh_was_shed(GREETED "no route\n" ORIGIN "Connection closed by remote host\r\n"));
 
-    struct buf out = {0};
+    struct buf out = {};
     openssh_last_words(&out, GREETED "** WARNING: weak\r\n" ORIGIN "read: reset\r\n" CLOSED);
     assert_string_equal(out.data, "read: reset; Connection closed by 192.0.2.1 port 22");
     buf_free(&out);
 }
 
-static void test_what_only_a_newer_ssh_reads_is_left_to_it(UNUSED void **state)
+static void test_what_only_a_newer_ssh_reads_is_left_to_it(void **)
 {
     static const char broken[] = "web ssh-ed25519 AAAAbroken\nweb no key\n";
     static const char newer[] = "web ssh-future AAAA\n";
-    struct known_host known = {0};
+    struct known_host known = {};
     known_host_scan(&known, "web", broken, strlen(broken));
     assert_false(known.openssh_may_accept);
     known_host_scan(&known, "web", newer, strlen(newer));
@@ -337,10 +337,10 @@ static void test_what_only_a_newer_ssh_reads_is_left_to_it(UNUSED void **state)
     static const char keys[] = "\14\0\0\0\1"
                                "\0\0\0\12\0\0\0\6future"
                                "\0\0\0\0";
-    struct buf listing = {0};
-    assert_false(identities_need_openssh(&(struct identities){0}, &listing));
+    struct buf listing = {};
+    assert_false(identities_need_openssh(&(struct identities){}, &listing));
     buf_add(&listing, keys, sizeof(keys) - 1);
-    assert_true(identities_need_openssh(&(struct identities){0}, &listing));
+    assert_true(identities_need_openssh(&(struct identities){}, &listing));
     assert_false(identities_need_openssh(&(struct identities){.only = true}, &listing));
     buf_free(&listing);
 }

@@ -29,7 +29,7 @@ static const char *const whole_requests[] = {
 
 static bool is_accepted(json_object *json)
 {
-    struct request *request = request_validate(json, &(struct problem){0});
+    struct request *request = request_validate(json, &(struct problem){});
     request_free(request);
     return request != NULL;
 }
@@ -88,7 +88,7 @@ static void give_wrong_type(const struct place *place)
         expect_with(place, json_object_new_double(1.5), false);
 }
 
-static void test_a_value_of_the_wrong_type_is_refused_anywhere(void **state UNUSED)
+static void test_a_value_of_the_wrong_type_is_refused_anywhere(void **)
 {
     for_each_place(give_wrong_type);
     json_object *list = js_array();
@@ -106,7 +106,7 @@ static void add_unknown_field(const struct place *place)
     json_object_object_del(place->value, "unattended_eligible");
 }
 
-static void test_c4_an_unknown_field_is_refused_anywhere(void **state UNUSED)
+static void test_c4_an_unknown_field_is_refused_anywhere(void **)
 {
     for_each_place(add_unknown_field);
 }
@@ -124,7 +124,7 @@ static void append_bad_characters(const struct place *place)
     }
 }
 
-static void test_c6_only_input_and_file_text_may_hold_hidden_characters(void **state UNUSED)
+static void test_c6_only_input_and_file_text_may_hold_hidden_characters(void **)
 {
     for_each_place(append_bad_characters);
 }
@@ -139,7 +139,7 @@ static void expect(const char *members, const char *refusal)
     request_free(request);
 }
 
-static void test_each_rule_has_a_case_on_either_side(void **state UNUSED)
+static void test_each_rule_has_a_case_on_either_side(void **)
 {
     static const char *const cases[][2] = {
         {"'action':'wait','job':'j','page':{'stream':'stdout'}"},
@@ -187,7 +187,7 @@ static void test_each_rule_has_a_case_on_either_side(void **state UNUSED)
         expect(cases[i][0], cases[i][1]);
 }
 
-static void test_each_count_is_taken_at_its_limit_and_refused_past_it(void **state UNUSED)
+static void test_each_count_is_taken_at_its_limit_and_refused_past_it(void **)
 {
     static const struct {
         const char *start, *item, *end;
@@ -202,7 +202,7 @@ static void test_each_count_is_taken_at_its_limit_and_refused_past_it(void **sta
         {"'command':'a ", "@@", "'", 85, "[\"a\",", "each word on its own"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct buf items = {0};
+        struct buf items = {};
         for (int count = 0; count <= cases[i].most; count++) {
             buf_printf(&items, "%s%s", count > 0 ? "," : "", cases[i].item);
             memcpy(strchr(items.data, '@'), (char[]){(char)('A' + count / 26), (char)('A' + count % 26)}, 2);
@@ -214,7 +214,7 @@ static void test_each_count_is_taken_at_its_limit_and_refused_past_it(void **sta
     }
 }
 
-static void test_c14_the_secret_goes_only_to_the_steps_that_ask_for_it(void **state UNUSED)
+static void test_c14_the_secret_goes_only_to_the_steps_that_ask_for_it(void **)
 {
     static const char *const cases[][2] = {
         {"{'argv':['a']},{'argv':['b'],'takes_secret':true},{'argv':['c']}", "-+-"},
@@ -232,7 +232,7 @@ static void test_c14_the_secret_goes_only_to_the_steps_that_ask_for_it(void **st
     }
 }
 
-static void test_c1_a_gate_gets_the_steps_as_they_came_and_no_host_names(void **state UNUSED)
+static void test_c1_a_gate_gets_the_steps_as_they_came_and_no_host_names(void **)
 {
     struct request *request = accepted(
         "'id':'i','hosts':['a'],'rollout':{},'cwd':null,'steps':[{'pipeline':[['a'],['b']]}],'stdin':'x'");

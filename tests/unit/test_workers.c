@@ -8,7 +8,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -57,7 +56,7 @@ static struct workers *start(struct event_base *base, struct probe *probe)
     return workers;
 }
 
-static void test_an_idle_thread_has_ended_once_the_stop_returns(void **state UNUSED)
+static void test_an_idle_thread_has_ended_once_the_stop_returns(void **)
 {
     static struct probe probe;
     struct event_base *base = event_base_new();
@@ -70,7 +69,7 @@ static void test_an_idle_thread_has_ended_once_the_stop_returns(void **state UNU
     event_base_free(base);
 }
 
-static void test_a_busy_thread_neither_holds_up_the_stop_nor_ends_after_it(void **state UNUSED)
+static void test_a_busy_thread_neither_holds_up_the_stop_nor_ends_after_it(void **)
 {
     static struct probe probe;
     struct event_base *base = event_base_new();
