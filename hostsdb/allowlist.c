@@ -40,9 +40,10 @@ static bool read_literal(const char **line, struct buf *word, struct problem *pr
             at = end;
         } else if (*at == '<' || *at == '>') {
             return fail(problem, "<name> stands for a whole argument; put a literal < or > in quotes");
-        } else if (*at == '\\' && !*++at) {
+        } else if (*at == '\\' && at[1] == '\0') {
             return fail(problem, "it ends with a backslash");
         } else {
+            at += *at == '\\';
             buf_putc(word, *at);
         }
     }

@@ -35,6 +35,7 @@ static bool walk(struct buf *real, const char *path, int *links, struct problem 
 {
     if (path[0] == '/')
         buf_truncate(real, 0);
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strspn stays within the string */
     for (size_t length = 0; *(path += strspn(path, "/")); path += length) {
         length = strcspn(path, "/");
         size_t parent = real->len;

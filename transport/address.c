@@ -122,6 +122,7 @@ bool name_may_be_full_name(const char *host)
     char own[HOST_NAME_MAX + 1];
     own_name(own);
     size_t length = strcspn(own, ".");
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the match shows that host is that long */
     return strncasecmp(host, own, length) == 0 && host[length] == '.';
 }
 

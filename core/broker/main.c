@@ -86,6 +86,7 @@ static const struct passwd *find_caller(void)
         refuse("this program must be started through sudo");
     size_t digits = strspn(text, "0123456789");
     unsigned long long uid = strtoull(text, NULL, 10);
+    /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strspn stays within the string */
     if (digits == 0 || digits > 10 || text[digits] != '\0' || uid == 0 || uid >= (uid_t)-1)
         refuse("the caller must be an account other than root");
     const struct passwd *caller = getpwuid((uid_t)uid);

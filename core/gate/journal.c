@@ -70,6 +70,7 @@ void journal_write(struct journal *journal, const char *token, const char *forma
     va_start(arguments, format);
     buf_printf(&text, "job=%.8s ", token); /* too little of it to attach with */
     buf_vprintf(&text, format, arguments);
+    /* NOLINTNEXTLINE(clang-analyzer-security.VAList): it does not know C23's va_start */
     va_end(arguments);
     if (journal->waiting.count == 0)
         event_active(journal->turn, 0, 0);

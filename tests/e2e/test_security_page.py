@@ -17,7 +17,7 @@ def test_each_claim_names_functions_and_tests_that_exist():
         assert tests and tests <= existing, claim
         assert 0 < len(functions) == text.count("()`"), claim
         for function, file in functions:
-            assert re.search(rf"(?m)^\w.*[ *]{function}\([^;]*?^{{", (CHECKOUT / file).read_text()), (function, file)
+            assert re.search(rf"(?m)^[\w[].*[ *]{function}\([^;]*?^{{", (CHECKOUT / file).read_text()), (function, file)
 
 
 def test_its_files_and_links_exist():

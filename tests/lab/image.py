@@ -24,10 +24,9 @@ EMPTIED = {
     "home": 0o755, "root": 0o700, "tmp": 0o1777, "var/tmp": 0o1777, "var/log": 0o755, "srv": 0o755,
     "etc/ssh": 0o755, "etc/sudoers.d": 0o755, "etc/update-motd.d": 0o755,
     # The rest of /usr/local and /opt stays, since GCC and the libraries of Node.js and the sanitizers may be there.
-    "usr/local/bin": 0o755, "usr/local/sbin": 0o755, "usr/local/share": 0o755,
+    "usr/local/bin": 0o755, "usr/local/share": 0o755,
 }
-# The real machine's own fleetgate.
-HIDDEN = ["etc/fleetgate", "usr/local/libexec/fleetgate", "usr/local/libexec/fleetgate-broker"]
+HIDDEN = ["etc/fleetgate", "usr/local/sbin", "usr/local/libexec/fleetgate", "usr/local/libexec/fleetgate-broker"]
 FILES = {
     "etc/nsswitch.conf": "".join(f"{name}: files\n" for name in ("passwd", "group", "shadow", "hosts", "services")),
     "etc/resolv.conf": "",

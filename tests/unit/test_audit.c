@@ -37,7 +37,8 @@ static int set_up(void **state)
 {
     struct fixture *f = *state = xcalloc(1, sizeof(*f));
     snprintf(f->home, sizeof(f->home), "/tmp/fleetgate-audit-XXXXXX");
-    setenv("XDG_STATE_HOME", mkdtemp(f->home), 1);
+    assert_non_null(mkdtemp(f->home));
+    setenv("XDG_STATE_HOME", f->home, 1);
     f->folder = state_path("", &f->problem);
     f->path = state_path(AUDIT_NAME, &f->problem);
     signal(SIGXFSZ, SIG_IGN);
