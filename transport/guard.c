@@ -92,7 +92,7 @@ void guard_take_over(char *const *argv)
         strlist_add(&words, *argv);
     const char *real = getenv(GUARD_REAL_SSH);
     if (real && !is_this_program(real))
-        /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the same user set it, and has no less power */
+        /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): it has no more power than its setter */
         execv(real, words.items);
     else
         exec_next_on_path(words.items);
