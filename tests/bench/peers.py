@@ -121,7 +121,7 @@ class SshMcp:
         return self.server.call(tool, *({"command": command, "profile": name} for name in self._names)).took
 
     def memory(self) -> float:
-        return probe.memory(self._rig.desk, self._rig.desk.pids("node"), "Pss")
+        return probe.memory(self._rig.desk, self._rig.desk.pids("node-MainThread"), "Pss")
 
     def __enter__(self) -> "SshMcp":
         return self
