@@ -89,10 +89,12 @@ static void on_attach(struct gate *gate, const struct frame *frame)
     struct result unreadable = {.outcome = OUTCOME_LOST};
     if (!attach_read(frame, &attach, &unreadable.message))
         result_write(peer_output(gate->link), frame->job, &unreadable);
-    else if (strcmp(attach.gate, gate->hello.gate) == 0)
+    else if (strcmp(attach.gate, gate->hello.gate) != 0)
+        relays_attach(gate->relays, &attach, frame->job);
+    else if (jobs_know_of(gate->jobs, attach.token))
         jobs_attach(gate->jobs, attach.token, gate->link, frame->job);
     else
-        relays_attach(gate->relays, &attach, frame->job);
+        relays_attach_spooled(gate->relays, &attach, frame->job);
 }
 
 static void on_frame(void *arg, struct peer *link, const struct frame *frame)

@@ -24,6 +24,8 @@ struct relays *relays_new(struct runtime *runtime, struct peer *link);
 void relays_free(struct relays *relays);
 /* Tells the job from its gate if that lives, else from the spool, else says what can be known. */
 void relays_attach(struct relays *relays, const struct attach *attach, uint32_t number);
+/* The same without asking its gate, which is this one. */
+void relays_attach_spooled(struct relays *relays, const struct attach *attach, uint32_t number);
 /* False if the frame's job is not one of these. */
 bool relays_frame(struct relays *relays, const struct frame *frame);
 void relays_link_drained(struct relays *relays);

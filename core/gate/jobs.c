@@ -27,6 +27,7 @@ struct jobs {
     size_t count;
     size_t running;
     struct history history;
+    bool lost_track; /* of a job that may yet be asked for, so that the history proves nothing (C13) */
 };
 
 struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void (*changed)(void *arg),
@@ -59,7 +60,7 @@ void jobs_free(struct jobs *jobs, bool in_doubt)
         next = TAILQ_NEXT(job, entry);
         forget(jobs, job);
     }
-    if (in_doubt)
+    if (in_doubt && !jobs->lost_track)
         spool_write_history(jobs->runtime->spool, jobs->gate, &jobs->history);
     free(jobs);
 }
@@ -78,13 +79,20 @@ bool jobs_have_run(const struct jobs *jobs, const char *token)
     return history_has(&jobs->history, token) || find_by_token(jobs, token);
 }
 
+bool jobs_know_of(const struct jobs *jobs, const char *token)
+{
+    return !jobs->lost_track || find_by_token(jobs, token);
+}
+
 bool jobs_make_room(struct jobs *jobs)
 {
     struct started *job = TAILQ_LAST(&jobs->all, started_list);
     for (struct started *newer = NULL; job && jobs->count >= MOST_JOBS; job = newer) {
         newer = TAILQ_PREV(job, started_list, entry);
-        if (!job->execution && report_spool(job->report))
+        if (!job->execution && report_spool(job->report)) {
+            jobs->lost_track = true;
             forget(jobs, job);
+        }
     }
     return jobs->count < MOST_JOBS && jobs->running < MOST_RUNNING;
 }
@@ -159,9 +167,9 @@ void jobs_attach(struct jobs *jobs, const char *token, struct peer *link, uint32
     struct attach name;
     memcpy(name.gate, jobs->gate, TOKEN_SIZE);
     memcpy(name.token, token, TOKEN_SIZE);
+    bool may_have_run = jobs->lost_track || jobs_have_run(jobs, token);
     if (!spool_replay(jobs->runtime->spool, &name, number, peer_output(link)))
-        result_write(peer_output(link), number,
-                     jobs_have_run(jobs, token) ? &result_not_kept : &result_never_started);
+        result_write(peer_output(link), number, may_have_run ? &result_not_kept : &result_never_started);
 }
 
 void jobs_link_drained(struct jobs *jobs, const struct peer *link)

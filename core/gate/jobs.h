@@ -15,6 +15,8 @@ struct jobs *jobs_new(struct runtime *runtime, const char gate[TOKEN_SIZE], void
 void jobs_free(struct jobs *jobs, bool in_doubt);
 
 bool jobs_have_run(const struct jobs *jobs, const char *token);
+/* False if only the spool can tell what became of it. */
+bool jobs_know_of(const struct jobs *jobs, const char *token);
 /* Leaves the oldest results to the spool, since some are never collected. False if that makes no room. */
 bool jobs_make_room(struct jobs *jobs);
 void jobs_start(struct jobs *jobs, struct approved approved, struct peer *link, uint32_t number);

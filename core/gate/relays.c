@@ -120,23 +120,38 @@ static bool drop_oldest_finished(struct relays *relays)
     return true;
 }
 
-void relays_attach(struct relays *relays, const struct attach *attach, uint32_t number)
+/* NULL if there is no room, which the router is told. */
+static struct relay *add_relay(struct relays *relays, const struct attach *attach, uint32_t number)
 {
-    static const struct peer_handler handler = {on_frame, on_drained, on_ended};
     static const struct result crowded = {
         .outcome = OUTCOME_LOST,
         .message = {"too many results are being collected from this host at once; wait for it again"},
     };
     if (relays->count == MOST_RELAYS && !drop_oldest_finished(relays)) {
         result_write(peer_output(relays->link), number, &crowded);
-        return;
+        return NULL;
     }
     struct relay *relay = xcalloc(1, sizeof(*relay));
     *relay = (struct relay){.relays = relays, .job = *attach, .number = number};
     relay->deadline = allocated(evtimer_new(relays->runtime->base, on_deadline, relay));
     LIST_INSERT_HEAD(&relays->all, relay, entry);
     relays->count++;
+    return relay;
+}
 
+void relays_attach_spooled(struct relays *relays, const struct attach *attach, uint32_t number)
+{
+    struct relay *relay = add_relay(relays, attach, number);
+    if (relay)
+        tell_from_spool(relay);
+}
+
+void relays_attach(struct relays *relays, const struct attach *attach, uint32_t number)
+{
+    static const struct peer_handler handler = {on_frame, on_drained, on_ended};
+    struct relay *relay = add_relay(relays, attach, number);
+    if (!relay)
+        return;
     char address[TOKEN_SIZE];
     gate_digest(address, attach->gate, HANDOVER_ADDRESS);
     int fd = connect_to_own_account(abstract_address(address));

@@ -1,5 +1,6 @@
 #include "core/gate/spool.h"
 
+#include "core/base/clock.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/gate/record.h"
@@ -17,10 +18,13 @@
 #define FILE_LIMIT (2 * RECORDS_LIMIT)
 #define LEAST_COST (16 * KIB) /* of a file, which also bounds their number */
 #define WEEK_S ((time_t)7 * 24 * 3600)
+#define SURVEY_MS 1000 /* so that a burst of results reads the folder once */
 #define HISTORY_PURPOSE "history"
 
 struct spool {
     char *folder; /* NULL without a home */
+    uint64_t used;
+    int64_t next_survey_ms;
 };
 
 void gate_digest(char digest[TOKEN_SIZE], const char *gate, const char *purpose)
@@ -73,12 +77,23 @@ void spool_free(struct spool *spool)
     free(spool);
 }
 
+static bool reserve(struct spool *spool, size_t length)
+{
+    if (now_ms() >= spool->next_survey_ms) {
+        spool->used = remove_expired(spool);
+        spool->next_survey_ms = now_ms() + SURVEY_MS;
+    }
+    if (spool->used + length > SPOOL_LIMIT)
+        return false;
+    spool->used += MAX(length, LEAST_COST);
+    return true;
+}
+
 static bool keep(struct spool *spool, char *path, const void *data, size_t length, struct problem *problem)
 {
-    bool kept =
-        (path || fail(problem, "HOME is not set")) && make_private_folder(spool->folder, problem) &&
-        (remove_expired(spool) + length <= SPOOL_LIMIT || fail(problem, "%s is full", spool->folder)) &&
-        replace_file(path, data, length, problem);
+    bool kept = (path || fail(problem, "HOME is not set")) && make_private_folder(spool->folder, problem) &&
+                (reserve(spool, length) || fail(problem, "%s is full", spool->folder)) &&
+                replace_file(path, data, length, problem);
     free(path);
     return kept;
 }

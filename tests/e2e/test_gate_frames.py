@@ -18,7 +18,7 @@ REQUEST_GRANTED, RELEASE, REVOKE, ATTACH = 3, 6, 8, 13
 class Link:
     def __init__(self, host):
         version = re.search(r"greeting (\S+)", host.run("fleetgated", "--serve", "none").stdout)[1]
-        self.gate = host.spawn("timeout", "60", "fleetgated", "--serve", version, user="ops")
+        self.gate = host.spawn("timeout", "200", "fleetgated", "--serve", version, user="ops")
         self.job = 0
         while b"greeting" not in self.gate.stdout.readline():
             assert self.gate.poll() is None
@@ -43,6 +43,11 @@ class Link:
 
     def answer(self, offer, grant=False):
         self.send(ANSWER, {"challenge": offer["challenge"], "grant": grant})
+        return self.receive(RESULT)["outcome"]
+
+    def attach(self, owner, token):
+        self.job += 1
+        self.send(ATTACH, {"gate": owner.hello["gate"], "token": token})
         return self.receive(RESULT)["outcome"]
 
     def by_grant(self, **fields):
@@ -104,9 +109,7 @@ def test_c13_a_gate_never_says_of_a_job_that_ran_that_it_did_not(lab):
     assert link.answer(link.order(REQUEST, token=ran)) == "ok"
     link.send(RELEASE)
     for token, outcome in ((ran, "lost"), (never_sent, "not_started")):
-        link.job += 1
-        link.send(ATTACH, {"gate": link.hello["gate"], "token": token})
-        assert link.receive(RESULT)["outcome"] == outcome
+        assert link.attach(link, token) == outcome
 
 
 def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
@@ -127,14 +130,45 @@ def test_results_that_nobody_collects_never_fill_a_gate(lab):
     first = uuid.uuid4().hex
     assert old.answer(old.order(REQUEST, token=first), grant=True) == "ok"
     assert {old.by_grant(argv=["true"]) for _ in range(1030)} == {"ok"}
-    old.send(ATTACH, {"gate": old.hello["gate"], "token": first}, job=old.job + 1)
-    assert old.receive(RESULT)["outcome"] == "ok"
-
+    assert old.attach(old, first) == "ok"
     old.gate.finish()
-    for job in range(1, 1031):
-        new.send(ATTACH, {"gate": old.hello["gate"], "token": first}, job=job)
-        assert new.receive(RESULT)["outcome"] == "ok"
-    assert web.marks() == 1
+    assert {new.attach(old, first) for _ in range(1030)} == {"ok"} and web.marks() == 1
+
+
+def test_c13_a_result_that_was_left_to_the_spool_goes_when_collected_and_is_never_denied(lab):
+    web = lab.host(eligible=True)
+    old, new = Link(web), Link(web)
+    spool = f"{web.home}/.local/state/fleetgate/spool"
+    collected, expired = uuid.uuid4().hex, uuid.uuid4().hex
+    assert old.answer(old.order(REQUEST, token=collected), grant=True) == old.by_grant(token=expired) == "ok"
+    assert {old.by_grant(argv=["true"]) for _ in range(1024)} == {"ok"}
+    files = len(web.listdir(spool))
+    assert old.attach(old, collected) == "ok"
+    old.send(RELEASE)
+    wait_until(lambda: len(web.listdir(spool)) < files, "the collected result to go")
+
+    # More jobs than the gate's history holds. Each is quick, since its folder is missing.
+    web.sh(f"rm {spool}/*")
+    for _ in range(4100):
+        old.by_grant(cwd="/missing")
+        old.send(RELEASE)
+    assert old.attach(old, expired) == "lost"
+    assert new.attach(old, expired) == "lost"
+    old.gate.finish()
+    assert new.attach(old, expired) == "lost" and web.marks() == 2
+
+
+def test_a_gate_that_cannot_spool_refuses_more_jobs_and_loses_no_result(lab):
+    web = lab.host(eligible=True)
+    spool = f"{web.home}/.local/state/fleetgate/spool"
+    web.sh(f"mkdir -p -m 700 {spool}; cd {spool}; seq 16384 | xargs touch", user="ops")
+    link = Link(web)
+    first = uuid.uuid4().hex
+    assert link.answer(link.order(REQUEST, token=first), grant=True) == "ok"
+    assert {link.by_grant(argv=["true"]) for _ in range(1023)} == {"ok"}
+    assert link.by_grant() == "not_started" and link.attach(link, first) == "ok"
+    link.send(RELEASE)
+    assert link.by_grant() == "ok" and web.marks() == 2
 
 
 def pose_as_a_later_link(host):
