@@ -119,6 +119,7 @@ def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
     offer = old.order(REQUEST, token=token)
     new.send(ATTACH, {"gate": old.hello["gate"], "token": token}, job=1)
     assert new.receive(RESULT)["outcome"] == "not_started"
+    new.send(RELEASE, job=1)
     with pytest.raises((BrokenPipeError, struct.error)):
         old.answer(offer)
     assert web.marks() == 0
@@ -154,6 +155,7 @@ def test_c13_a_result_that_was_left_to_the_spool_goes_when_collected_and_is_neve
         old.send(RELEASE)
     assert old.attach(old, expired) == "lost"
     assert new.attach(old, expired) == "lost"
+    new.send(RELEASE)
     old.gate.finish()
     assert new.attach(old, expired) == "lost" and web.marks() == 2
 
