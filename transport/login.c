@@ -64,10 +64,12 @@ static void lose_connection(struct login *login)
     if (login->failure.unanswered)
         problem_set(problem, "the connection ended before an SSH server spoke: check the port, and sshd's "
                              "MaxStartups and PerSourcePenalties");
-    else if (strstr(error, "Too many authentication failures"))
+    /* The host's own reason is no guide, as libssh 0.12 may overwrite it with a socket error. */
+    else if (login->stage != EXCHANGING_KEYS && session_is_dead(login->session))
         problem_set(problem,
-                    "the host hung up after too many wrong keys: name the right one in ssh_config, with "
-                    "IdentityFile and `IdentitiesOnly yes`");
+                    "the host hung up while keys were tried (%s). sshd does so after too many wrong ones: "
+                    "name the right one in ssh_config, with IdentityFile and `IdentitiesOnly yes`",
+                    error);
     else
         problem_set(
             problem,
