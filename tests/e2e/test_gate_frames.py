@@ -13,12 +13,13 @@ from lab import MARK, timestamp, wait_until
 from lab.desk import Desk
 
 REQUEST_GRANTED, RELEASE, REVOKE, ATTACH = 3, 6, 8, 13
+SPOOL = ".local/state/fleetgate/spool"
 
 
 class Link:
     def __init__(self, host):
         version = re.search(r"greeting (\S+)", host.run("fleetgated", "--serve", "none").stdout)[1]
-        self.gate = host.spawn("timeout", "200", "fleetgated", "--serve", version, user="ops")
+        self.gate = host.spawn("timeout", "60", "fleetgated", "--serve", version, user="ops")
         self.job = 0
         while b"greeting" not in self.gate.stdout.readline():
             assert self.gate.poll() is None
@@ -117,9 +118,8 @@ def test_c13_a_gate_that_has_said_never_started_ignores_a_late_answer(lab):
     old, new = Link(web), Link(web)
     token = uuid.uuid4().hex
     offer = old.order(REQUEST, token=token)
-    new.send(ATTACH, {"gate": old.hello["gate"], "token": token}, job=1)
-    assert new.receive(RESULT)["outcome"] == "not_started"
-    new.send(RELEASE, job=1)
+    assert new.attach(old, token) == "not_started"
+    new.send(RELEASE)
     with pytest.raises((BrokenPipeError, struct.error)):
         old.answer(offer)
     assert web.marks() == 0
@@ -139,7 +139,7 @@ def test_results_that_nobody_collects_never_fill_a_gate(lab):
 def test_c13_a_result_that_was_left_to_the_spool_goes_when_collected_and_is_never_denied(lab):
     web = lab.host(eligible=True)
     old, new = Link(web), Link(web)
-    spool = f"{web.home}/.local/state/fleetgate/spool"
+    spool = f"{web.home}/{SPOOL}"
     collected, expired = uuid.uuid4().hex, uuid.uuid4().hex
     assert old.answer(old.order(REQUEST, token=collected), grant=True) == old.by_grant(token=expired) == "ok"
     assert {old.by_grant(argv=["true"]) for _ in range(1024)} == {"ok"}
@@ -162,7 +162,7 @@ def test_c13_a_result_that_was_left_to_the_spool_goes_when_collected_and_is_neve
 
 def test_a_gate_that_cannot_spool_refuses_more_jobs_and_loses_no_result(lab):
     web = lab.host(eligible=True)
-    spool = f"{web.home}/.local/state/fleetgate/spool"
+    spool = f"{web.home}/{SPOOL}"
     web.sh(f"mkdir -p -m 700 {spool}; cd {spool}; seq 16384 | xargs touch", user="ops")
     link = Link(web)
     first = uuid.uuid4().hex

@@ -79,7 +79,7 @@ def make_base(base: Path) -> None:
     for name, text in FILES.items():
         put(base / name, text)
     for name in HIDDEN:
-        os.mknod(base / name, stat.S_IFCHR, 0)  # A whiteout.
+        os.mknod(base / name, stat.S_IFCHR, 0)  # A whiteout: hides the real machine's policy and programs.
     lend_compiler(base)
     passwd = system_accounts("passwd")
     put(base / "etc/passwd", passwd)
